@@ -1,0 +1,209 @@
+"""What Backstory's calls return."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+Origin = Literal["user", "application", "assistant", "tool", "document"]
+Kind = Literal["message", "note", "document"]
+Mode = Literal["on", "read", "off"]
+DialectName = Literal["openai", "responses", "anthropic"]
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One thing said."""
+
+    id: str
+    conversation: str
+    role: str
+    origin: Origin
+    speaker: str | None
+    text: str
+    at: datetime
+    """When it was said, with the speaker's offset. If that is unknown, when it was recorded."""
+    recorded: datetime
+    dated: bool = True
+    """Whether `at` is known. No date is worked out from an undated "yesterday"."""
+    retired: bool = False
+    """Whether an edit or a rewind took it off the live branch."""
+    parent: str | None = None
+    """The id of the message that it follows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    id: str
+    title: str | None
+    messages: int
+    """How many messages its live branch has."""
+    started: datetime
+    updated: datetime
+    capture: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Citation:
+    """The words that a note came from."""
+
+    source: str
+    quote: str
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """A short statement, which holds from `at` until `until`."""
+
+    id: str
+    text: str
+    origin: Origin
+    at: datetime
+    recorded: datetime
+    key: str | None = None
+    pinned: bool = False
+    conversation: str | None = None
+    """The one conversation in which this rule applies; otherwise it applies in the whole space."""
+    sources: tuple[Citation, ...] = ()
+    expires: datetime | None = None
+    until: datetime | None = None
+    """When it stops holding: by expiry, by `end`, or because a later note has its key."""
+    replaced_by: str | None = None
+
+    def holds(self, at: datetime) -> bool:
+        return self.at <= at and (self.until is None or at < self.until)
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    id: str
+    name: str
+    text: str
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A passage that a search found, word for word."""
+
+    text: str
+    kind: Kind
+    source: str
+    """The id of the message, note or document that the passage is from."""
+    origin: Origin
+    speaker: str | None
+    conversation: str | None
+    at: datetime
+    score: float
+    place: str | None = None
+    """For a document: its name, and the heading or page."""
+    signals: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """What each signal added to the score, when an explanation was asked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recall:
+    """Dated, attributed quotes, ready for a prompt."""
+
+    text: str
+    tokens: int
+    hits: tuple[Hit, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Omission:
+    """Something that a window leaves out."""
+
+    what: Literal["messages", "forgotten", "tool output", "thinking", "recalls", "rules"]
+    count: int
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What the provider reported for a request. `input` includes `cached`."""
+
+    input: int
+    cached: int
+    output: int
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """The record of one window."""
+
+    id: str
+    conversation: str
+    at: datetime
+    dialect: DialectName
+    budget: int
+    tokens: int
+    parts: Mapping[str, int]
+    """Tokens by part, in the order of the window. They add up to `tokens`."""
+    unchanged: int
+    """Tokens at the start that are the same as in the previous request, which a provider can cache."""
+    full: int
+    """Tokens that the caller's whole history would have taken."""
+    request: Json | None
+    """The exact request. A stored receipt has it without secrets, and loses it when anything in it is
+    forgotten."""
+    recalled: tuple[Hit, ...] = ()
+    """The passages recalled for this turn. Their `signals` say why."""
+    left_out: tuple[Omission, ...] = ()
+    compaction: str | None = None
+    """Why the prefix was rewritten, if it was."""
+    warnings: tuple[str, ...] = ()
+    previous: str | None = None
+    """The id of the receipt that this window grew from."""
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    """What `forget` or `erase` removed."""
+
+    messages: int = 0
+    conversations: int = 0
+    notes: int = 0
+    documents: int = 0
+    receipts: int = 0
+    related: tuple[str, ...] = ()
+    """The ids of what stays but may hold the same fact: a note's source, or a reply that recalled it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """A space's stored settings."""
+
+    capture: bool = True
+    retention: timedelta | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    """The background work of one kind that is still to do."""
+
+    kind: str
+    pending: int
+    failed: int
+    error: str | None = None
+    """Why the latest attempt failed or is waiting."""
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """What a store, or one space of it, holds."""
+
+    location: str
+    format: int
+    encrypted: bool
+    users: int
+    spaces: int
+    conversations: int
+    messages: int
+    notes: int
+    documents: int
+    jobs: tuple[Backlog, ...]
+    spent: int
+    """Language model tokens used today (UTC), by the whole store."""

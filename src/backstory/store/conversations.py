@@ -1,0 +1,115 @@
+"""Conversations: their names, their live branches and whether they are captured."""
+
+import secrets
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from backstory import times
+from backstory.records import Conversation
+from backstory.store.database import Row
+from backstory.store.spaces import Transaction
+
+
+class Tree(NamedTuple):
+    """A conversation's row."""
+
+    seq: int
+    name: str
+    head: int | None
+    """The last message of the live branch, asides apart."""
+    capture: bool
+    title: str | None = None
+
+
+def new_name() -> str:
+    return f"c{secrets.token_hex(8)}"
+
+
+def find(tx: Transaction, name: str) -> Tree | None:
+    rows = _select(tx, "name_hash = ?", tx.vault.hash(name))
+    return _tree(tx, rows[0])._replace(name=name) if rows else None
+
+
+def fetch(tx: Transaction, seqs: Iterable[int]) -> dict[int, Tree]:
+    return {row[0]: _tree(tx, row) for row in _select(tx, "seq IN (??)", list(set(seqs)))}
+
+
+def every(tx: Transaction) -> list[Tree]:
+    return [_tree(tx, row) for row in _select(tx, "body IS NOT NULL ORDER BY seq")]
+
+
+def ensure(tx: Transaction, name: str, title: str | None = None) -> Tree:
+    """The conversation of that name, created if there is none. A `title` replaces the one it has."""
+    name_hash = tx.vault.hash(name)
+    rows = _select(tx, "name_hash = ?", name_hash)
+    tree = _tree(tx, rows[0]) if rows else Tree(tx.allocate(), name, None, True)
+    if not rows or rows[0][3] is None or title not in (None, tree.title):
+        tree = tree._replace(name=name, title=title)
+        tx.db.run(
+            "INSERT INTO conversations (space, seq, name_hash, body) VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (space, seq) DO UPDATE SET body = excluded.body",
+            *(tx.space, tree.seq, name_hash, tx.vault.pack([name, title])),
+        )
+    return tree
+
+
+def rename(tx: Transaction, tree: Tree, name: str) -> Tree:
+    tx.db.run(
+        "UPDATE conversations SET name_hash = ?, body = ? WHERE space = ? AND seq = ?",
+        *(tx.vault.hash(name), tx.vault.pack([name, tree.title]), tx.space, tree.seq),
+    )
+    return tree._replace(name=name)
+
+
+def set_head(tx: Transaction, conversation: int, head: int | None) -> None:
+    tx.db.run("UPDATE conversations SET head = ? WHERE space = ? AND seq = ?", head, tx.space, conversation)
+
+
+def set_capture(tx: Transaction, name: str, capture: bool) -> None:
+    seq = ensure(tx, name).seq
+    tx.db.run("UPDATE conversations SET capture = ? WHERE space = ? AND seq = ?", int(capture), tx.space, seq)
+
+
+def captures(tx: Transaction, name: str | None) -> bool:
+    """Whether the owner lets new messages be stored in this space, and in this conversation of it."""
+    tree = None if name is None else find(tx, name)
+    return tx.settings.capture and (tree is None or tree.capture)
+
+
+def summaries(tx: Transaction, *, limit: int | None = None, offset: int = 0) -> list[Conversation]:
+    """The conversations that hold any message, the most recently written to first."""
+    page = tx.db.run(
+        "SELECT seq FROM conversations c WHERE space = ? AND EXISTS (SELECT 1 FROM messages m "
+        "WHERE m.space = c.space AND m.conversation = c.seq AND m.body IS NOT NULL) "
+        "ORDER BY coalesce(head, seq) DESC LIMIT ? OFFSET ?",
+        *(tx.space, 2**62 if limit is None else min(limit, 2**62), min(offset, 2**62)),
+    )
+    return describe(tx, [seq for (seq,) in page])
+
+
+def describe(tx: Transaction, seqs: list[int]) -> list[Conversation]:
+    trees = fetch(tx, seqs)
+    rows = tx.db.run(
+        "SELECT conversation, sum(1 - retired), min(at), max(at) FROM messages "
+        "WHERE space = ? AND conversation IN (??) AND body IS NOT NULL GROUP BY conversation",
+        *(tx.space, seqs),
+    )
+    found = {
+        seq: Conversation(
+            tree.name, tree.title, int(live), times.restore(first), times.restore(last), tree.capture
+        )
+        for seq, live, first, last in rows
+        for tree in [trees[seq]]
+    }
+    return [found[seq] for seq in seqs if seq in found]
+
+
+def _select(tx: Transaction, where: str, *parameters: object) -> list[Row]:
+    sql = f"SELECT seq, head, capture, body FROM conversations WHERE space = ? AND {where}"
+    return tx.db.run(sql, tx.space, *parameters)
+
+
+def _tree(tx: Transaction, row: Row) -> Tree:
+    seq, head, capture, body = row
+    name, title = ("", None) if body is None else tx.vault.unpack(body)  # A forgotten one has no name.
+    return Tree(seq, name, head, bool(capture), title)

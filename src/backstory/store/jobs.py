@@ -1,0 +1,151 @@
+"""Durable background work. A job names a range of `seq`, so it holds no text that could outlive its source.
+
+A job with no `due` time has failed for good, until it is retried. Taking a job pushes `due` on by the length
+of a lease, so one whose worker died comes round again by itself.
+"""
+
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from backstory import times
+from backstory.records import Backlog
+from backstory.store.database import Connection
+from backstory.store.spaces import Record, Space, Transaction
+
+LEASE = timedelta(minutes=10)
+ATTEMPTS = 5
+_FIRST_BACKOFF = timedelta(seconds=5)
+_THIS_JOB = "space = ? AND kind = ? AND subject = ? AND id = ?"
+
+
+@dataclass(frozen=True)
+class Job:
+    space: int
+    kind: str
+    subject: int
+    """What it is about, such as a conversation's `seq`; 0 if the whole space."""
+    id: int
+    first: int
+    last: int
+    attempts: int
+    lease: int
+
+    @property
+    def key(self) -> tuple[int, str, int, int]:
+        return self.space, self.kind, self.subject, self.id
+
+
+class LeaseLostError(Exception):
+    """The job was deleted or another worker has it. Raised inside a write, this undoes the write."""
+
+
+class PostponedError(Exception):
+    """The job cannot run yet, through no fault of its own."""
+
+    def __init__(self, reason: str, until: datetime) -> None:
+        super().__init__(reason)
+        self.until = until
+
+
+def enqueue(tx: Transaction, kind: str, first: int, last: int, *, subject: int = 0) -> None:
+    """Ask for work on a range. It joins the job that ends just before it, unless that one is failing."""
+    waiting = tx.db.run(
+        "SELECT id FROM jobs WHERE space = ? AND kind = ? AND subject = ? AND attempts = 0 "
+        "AND first_seq <= ? AND last_seq < ? ORDER BY last_seq DESC LIMIT 1",
+        *(tx.space, kind, subject, first, first),
+    )
+    if waiting:
+        tx.db.run(
+            f"UPDATE jobs SET last_seq = ? WHERE {_THIS_JOB}", last, tx.space, kind, subject, *waiting[0]
+        )
+    else:
+        tx.db.run(
+            "INSERT INTO jobs (space, kind, subject, id, first_seq, last_seq, due) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(tx.space, kind, subject, secrets.randbits(62), first, last, _now()),
+        )
+
+
+def waiting(tx: Transaction, kind: str) -> bool:
+    return bool(tx.db.run("SELECT 1 FROM jobs WHERE space = ? AND kind = ? LIMIT 1", tx.space, kind))
+
+
+def claim(record: Record, kinds: Collection[str]) -> tuple[Space, Job] | None:
+    """Lease the job of one of these kinds that has been due longest."""
+    while True:
+        with record.database.read() as db:
+            rows = db.run(
+                "SELECT s.owner, s.name, j.due, j.space, j.kind, j.subject, j.id FROM jobs j, spaces s "
+                "WHERE s.space = j.space AND j.due <= ? AND j.kind IN (??) ORDER BY j.due LIMIT 1",
+                *(_now(), list(kinds)),
+            )
+        if not rows:
+            return None
+        _, _, due, space, kind, subject, id = rows[0]
+        lease = secrets.randbits(62)
+        with record.database.write() as db:
+            won = db.run(
+                f"UPDATE jobs SET due = ?, lease = ? WHERE {_THIS_JOB} AND due = ? "
+                "RETURNING first_seq, last_seq, attempts",
+                *(_now(LEASE), lease, space, kind, subject, id, due),
+            )
+        if won:
+            first, last, attempts = won[0]
+            return record.named(rows[0]), Job(space, kind, subject, id, first, last, attempts, lease)
+
+
+def advance(tx: Transaction, job: Job, through: int) -> None:
+    """Note that the job is done up to `through`. Call it in the write that stores the results."""
+    if tx.space != job.space or not tx.db.run(
+        "UPDATE jobs SET first_seq = ?, due = ?, lease = NULL, attempts = 0, error = NULL "
+        f"WHERE {_THIS_JOB} AND lease = ? RETURNING 1",
+        *(through + 1, _now(), *job.key, job.lease),
+    ):
+        raise LeaseLostError
+    tx.db.run(f"DELETE FROM jobs WHERE {_THIS_JOB} AND first_seq > last_seq", *job.key)
+
+
+def fail(db: Connection, job: Job, reason: str) -> None:
+    """Try again after a growing delay, up to `ATTEMPTS` times. `reason` must hold no user's text."""
+    attempts = job.attempts + 1
+    _release(
+        db, job, _now(_FIRST_BACKOFF * 4**job.attempts) if attempts < ATTEMPTS else None, attempts, reason
+    )
+
+
+def postpone(db: Connection, job: Job, until: datetime, reason: str) -> None:
+    _release(db, job, times.micros(until), job.attempts, reason)
+
+
+def hand_back(db: Connection, job: Job) -> None:
+    _release(db, job, _now(), job.attempts, None)
+
+
+def retry(db: Connection) -> None:
+    """Make every job that failed or is waiting due now."""
+    db.run("UPDATE jobs SET due = ?, attempts = 0 WHERE lease IS NULL", _now())
+
+
+def backlog(db: Connection, space: int | None = None) -> tuple[Backlog, ...]:
+    """By kind, about how many recorded things wait for work, and how many saw their last attempt fail."""
+    where, parameters = ("", ()) if space is None else ("WHERE space = ?", (space,))
+    rows = db.run(
+        "SELECT kind, sum(CASE WHEN due IS NULL THEN 0 ELSE last_seq - first_seq + 1 END), "
+        "sum(CASE WHEN attempts = 0 THEN 0 ELSE last_seq - first_seq + 1 END), max(error) "
+        f"FROM jobs {where} GROUP BY kind ORDER BY kind",
+        *parameters,
+    )
+    return tuple(Backlog(kind, int(pending), int(failed), error) for kind, pending, failed, error in rows)
+
+
+def _release(db: Connection, job: Job, due: int | None, attempts: int, reason: str | None) -> None:
+    db.run(
+        f"UPDATE jobs SET due = ?, lease = NULL, attempts = ?, error = ? WHERE {_THIS_JOB} AND lease = ?",
+        *(due, attempts, reason, *job.key, job.lease),
+    )
+
+
+def _now(later: timedelta = timedelta()) -> int:
+    return times.micros(times.now() + later)

@@ -1,0 +1,142 @@
+"""Each space's keys, and the store's key, which wraps them.
+
+A space's secret is 64 random bytes: one half keys its hashes, and the other encrypts its bodies once the
+store has a key. Changing the store's key therefore rewraps the secrets and touches nothing else.
+"""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from backstory.errors import EncryptionError, InputError
+from backstory.store.database import Connection
+
+_SECRET_BYTES = 64
+_NONCE_BYTES = 12
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def to_bytes(text: str) -> bytes:
+    # Clients do send half of an emoji, and the record keeps text as it came.
+    return text.encode("utf-8", "surrogatepass")
+
+
+def from_bytes(data: bytes) -> str:
+    return data.decode("utf-8", "surrogatepass")
+
+
+def to_json(value: object) -> bytes:
+    return to_bytes(_encode(value))
+
+
+class _Cipher:
+    """AES-256-GCM with a random nonce."""
+
+    def __init__(self, key: bytes) -> None:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        self._aead = AESGCM(key)
+
+    def seal(self, data: bytes) -> bytes:
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + self._aead.encrypt(nonce, data, None)
+
+    def open(self, data: bytes, failure: str) -> bytes:
+        from cryptography.exceptions import InvalidTag
+
+        try:
+            return self._aead.decrypt(data[:_NONCE_BYTES], memoryview(data)[_NONCE_BYTES:], None)
+        except (InvalidTag, ValueError):
+            raise EncryptionError(failure) from None
+
+
+class Vault:
+    """One space's keyed hash and cipher. In a store with no key, `seal` and `open` change nothing."""
+
+    def __init__(self, secret: bytes, *, encrypted: bool) -> None:
+        self.secret = secret
+        self._hasher = hashlib.blake2b(key=secret[:32], digest_size=8)
+        self._cipher = _Cipher(secret[32:]) if encrypted else None
+
+    def hash(self, value: str | bytes) -> int:
+        hasher = self._hasher.copy()
+        hasher.update(to_bytes(value) if isinstance(value, str) else value)
+        return int.from_bytes(hasher.digest(), signed=True)
+
+    def seal(self, data: bytes) -> bytes:
+        return self._cipher.seal(data) if self._cipher else data
+
+    def open(self, body: bytes) -> bytes:
+        if not self._cipher:
+            return body
+        return self._cipher.open(body, "stored data was altered or damaged; restore the store from a backup")
+
+    def pack(self, value: object) -> bytes:
+        return self.seal(to_json(value))
+
+    def unpack(self, body: bytes) -> Any:
+        return json.loads(from_bytes(self.open(body)))
+
+
+@dataclass(frozen=True)
+class StoreKey:
+    """The key that wraps the spaces' secrets, or the lack of one."""
+
+    _cipher: _Cipher | None = None
+    header: str | None = None
+    """What the store keeps about its key: how it is derived, and a value to recognise it by."""
+
+    @classmethod
+    def create(cls, passphrase: str | bytes) -> "StoreKey":
+        derivation = {"salt": os.urandom(16).hex(), "n": 2**15, "r": 8, "p": 1}
+        cipher = _derive(passphrase, derivation)
+        return cls(cipher, json.dumps({"scrypt": derivation, "check": cipher.seal(b"").hex()}))
+
+    @classmethod
+    def unlock(cls, header: str, passphrase: str | bytes | None) -> "StoreKey":
+        if passphrase is None:
+            raise EncryptionError(
+                "the store is encrypted; pass encryption_key (for the command, set BACKSTORY_KEY or "
+                "BACKSTORY_KEY_FILE)"
+            )
+        stored = json.loads(header)
+        cipher = _derive(passphrase, stored["scrypt"])
+        cipher.open(bytes.fromhex(stored["check"]), "the encryption key is wrong for this store")
+        return cls(cipher, header)
+
+    def new_secret(self) -> bytes:
+        return self.wrap(os.urandom(_SECRET_BYTES))
+
+    def wrap(self, secret: bytes) -> bytes:
+        return self._cipher.seal(secret) if self._cipher else secret
+
+    def vault(self, wrapped: bytes) -> Vault:
+        if self._cipher:
+            return Vault(self._cipher.open(wrapped, _CHANGED), encrypted=True)
+        if len(wrapped) != _SECRET_BYTES:
+            raise EncryptionError(_CHANGED)
+        return Vault(wrapped, encrypted=False)
+
+    def confirm(self, connection: Connection) -> None:
+        if stored_header(connection) != self.header:
+            raise EncryptionError(_CHANGED)
+
+
+_CHANGED = "the store's encryption key was changed while it was open here; open it again with the new key"
+
+
+def stored_header(connection: Connection) -> str | None:
+    rows = connection.run("SELECT value FROM meta WHERE name = 'key'")
+    return rows[0][0] if rows else None
+
+
+def _derive(passphrase: str | bytes, derivation: dict[str, Any]) -> _Cipher:
+    from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
+
+    if not isinstance(passphrase, str | bytes) or not passphrase:
+        raise InputError("the encryption key must be a string or bytes, and not empty")
+    costs = {name: derivation[name] for name in "nrp"}
+    scrypt = Scrypt(salt=bytes.fromhex(derivation["salt"]), length=32, **costs)
+    return _Cipher(scrypt.derive(to_bytes(passphrase) if isinstance(passphrase, str) else passphrase))

@@ -1,0 +1,179 @@
+"""Messages: writing them at the end of a conversation's live branch, and reading them back.
+
+A row with no `depth` is an aside: it hangs off the branch, and nothing follows from it. A row with no `body`
+was forgotten, and stays only so that a client's resend is recognised.
+"""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from backstory import times
+from backstory.errors import InputError
+from backstory.records import Json, Message
+from backstory.store import conversations
+from backstory.store.conversations import Tree
+from backstory.store.drafts import Draft, plain_message
+from backstory.store.spaces import Source, Transaction
+
+_COLUMNS = (
+    "space, seq, id, conversation, parent, depth, fingerprint, retry_hash, original, receipt, retired, "
+    "origin, at, utc_offset, dated, recorded, body"
+)
+INSERT = f"INSERT INTO messages ({_COLUMNS}) VALUES ({', '.join('?' * len(_COLUMNS.split()))})"
+
+
+class Stored(NamedTuple):
+    seq: int
+    conversation: int
+    message: Message
+    chat: Json
+    """The dict that it was given as."""
+    key: str | None
+    """The caller's retry key."""
+
+
+def new_ids(count: int) -> list[str]:
+    # A batch shares its random part, so that its rows land together in the index on ids.
+    batch = secrets.token_hex(7)
+    return [f"m{batch}{position:02x}" for position in range(count)]
+
+
+def pack(tx: Transaction, draft: Draft) -> bytes:
+    plain = draft.message == plain_message(draft.role, draft.speaker, draft.text)
+    return tx.vault.pack([draft.role, draft.speaker, draft.text, draft.key, None if plain else draft.message])
+
+
+def retry_hash(tx: Transaction, conversation: str, key: str | None) -> int | None:
+    return None if key is None else tx.vault.hash(f"{len(conversation)}:{conversation}{key}")
+
+
+def unrecorded(drafts: Sequence[Draft], conversation: str, at: datetime) -> list[Message]:
+    """What a call returns when the mode or the owner's settings keep it from storing anything."""
+    return [
+        Message(id, conversation, d.role, d.origin, d.speaker, d.text, d.at or at, times.now(), d.dated)
+        for id, d in zip(new_ids(len(drafts)), drafts, strict=True)
+    ]
+
+
+def add(
+    tx: Transaction, conversation: str, drafts: Sequence[Draft], at: datetime, *, title: str | None = None
+) -> list[Message]:
+    """Append the drafts whose retry keys are new, and return a message for every draft."""
+    if not drafts or not conversations.captures(tx, conversation):
+        return unrecorded(drafts, conversation, at)
+    known = by_key(tx, conversation, [draft.key for draft in drafts if draft.key is not None])
+    fingerprints = {key: fingerprint for key, (fingerprint, _) in known.items()}
+    new: dict[int, Draft] = {}
+    for position, draft in enumerate(drafts):
+        if draft.key not in fingerprints:
+            new[position] = draft
+            if draft.key is not None:
+                fingerprints[draft.key] = tx.vault.hash(draft.identity)
+        elif fingerprints[draft.key] != tx.vault.hash(draft.identity):
+            raise InputError(
+                f"messages[{position}]: the id {draft.key!r} already names another message of conversation "
+                f"{conversation!r}; give each message its own id, or rewind to edit"
+            )
+    tree = conversations.ensure(tx, conversation, title) if new else None
+    added = append(tx, tree, list(new.values()), at) if tree else []
+    if len(added) == len(drafts):
+        return added
+
+    by_position = dict(zip(new, added, strict=True))
+    keyed = {key: message for key, (_, message) in known.items()}
+    keyed |= {draft.key: by_position[position] for position, draft in new.items() if draft.key is not None}
+    return [
+        by_position.get(position) or keyed[draft.key or ""] or unrecorded([draft], conversation, at)[0]
+        for position, draft in enumerate(drafts)
+    ]
+
+
+def by_key(tx: Transaction, conversation: str, keys: list[str]) -> dict[str, tuple[int, Message | None]]:
+    """For each retry key in use: its message's fingerprint, and the message unless it was forgotten."""
+    if not keys:
+        return {}
+    hashes = {retry_hash(tx, conversation, key): key for key in keys}
+    rows = tx.db.run(
+        "SELECT retry_hash, fingerprint, seq FROM messages "
+        "WHERE space = ? AND retry_hash IN (??) AND retry_hash IS NOT NULL",
+        *(tx.space, list(hashes)),
+    )
+    found = {stored.seq: stored.message for stored in fetch(tx, [seq for _, _, seq in rows])}
+    return {hashes[hashed]: (fingerprint, found.get(seq)) for hashed, fingerprint, seq in rows}
+
+
+def append(
+    tx: Transaction, tree: Tree, drafts: Sequence[Draft], at: datetime, *, receipt: int | None = None
+) -> list[Message]:
+    """Write `drafts` after the head of `tree`. They take the next values of `seq`, in order."""
+    parent, parent_id, depth = tree.head, None, -1
+    if parent is not None:
+        [(parent_id, depth)] = tx.db.run(
+            "SELECT id, depth FROM messages WHERE space = ? AND seq = ?", tx.space, parent
+        )
+    recorded = times.now()
+    recorded_micros = times.micros(recorded)
+    clock = (at, times.micros(at), times.offset(at))
+    rows, messages = [], []
+    numbered = enumerate(zip(new_ids(len(drafts)), drafts, strict=True), tx.allocate(len(drafts)))
+    for seq, (id, draft) in numbered:
+        _, role, origin, speaker, text, identity, aside, _, _, own_time, key, dated = draft
+        said, micros, offset = (
+            (own_time, times.micros(own_time), times.offset(own_time)) if own_time else clock
+        )
+        rows.append(
+            (
+                *(tx.space, seq, id, tree.seq, parent, None if aside else depth + 1),
+                *(tx.vault.hash(identity), retry_hash(tx, tree.name, key), None, receipt, 0),
+                *(origin, micros, offset, int(dated), recorded_micros, pack(tx, draft)),
+            )
+        )
+        messages.append(
+            Message(id, tree.name, role, origin, speaker, text, said, recorded, dated, False, parent_id)
+        )
+        if not aside:
+            parent, parent_id, depth = seq, id, depth + 1
+            if text:
+                tx.written.append(
+                    Source(seq, id, "message", origin, speaker, tree.seq, tree.name, said, dated, text)
+                )
+    tx.db.run_many(INSERT, rows)
+    conversations.set_head(tx, tree.seq, parent)
+    return messages
+
+
+def get(tx: Transaction, id: str) -> Stored | None:
+    return next(iter(select(tx, "m.id = ?", id)), None)
+
+
+def fetch(tx: Transaction, seqs: Iterable[int]) -> list[Stored]:
+    return select(tx, "m.seq IN (??)", list(seqs))
+
+
+def of_conversation(tx: Transaction, name: str, *, retired: bool = False) -> list[Stored]:
+    """The live branch in order, or with `retired` the whole tree."""
+    tree = conversations.find(tx, name)
+    return select(tx, "m.conversation = ? AND m.retired <= ?", tree.seq, int(retired)) if tree else []
+
+
+def select(tx: Transaction, where: str, *parameters: object) -> list[Stored]:
+    """The messages, in order, that meet a condition on the table `m`."""
+    rows = tx.db.run(
+        "SELECT m.seq, m.conversation, m.id, m.origin, m.at, m.utc_offset, m.recorded, m.dated, m.retired, "
+        "(SELECT p.id FROM messages p WHERE p.space = m.space AND p.seq = m.parent), m.body "
+        f"FROM messages m WHERE m.space = ? AND m.body IS NOT NULL AND {where}",
+        *(tx.space, *parameters),
+    )
+    rows.sort()  # With ORDER BY, SQLite walks the whole space in order rather than use a narrower index.
+    trees = conversations.fetch(tx, (row[1] for row in rows)) if rows else {}
+    found = []
+    for seq, conversation, id, origin, at, offset, recorded, dated, retired, parent, body in rows:
+        role, speaker, text, key, chat = tx.vault.unpack(body)
+        message = Message(
+            *(id, trees[conversation].name, role, origin, speaker, text),
+            *(times.restore(at, offset), times.restore(recorded), bool(dated), bool(retired), parent),
+        )
+        found.append(Stored(seq, conversation, message, chat or plain_message(role, speaker, text), key))
+    return found

@@ -1,0 +1,155 @@
+"""Notes and their citations. When a note stops holding is worked out on reading, never stored.
+
+So a timeline is right in whatever order its notes arrive, and mends itself when one of them is forgotten.
+"""
+
+import secrets
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from backstory import times
+from backstory.records import Citation, Note, Origin
+from backstory.store import conversations
+from backstory.store.spaces import Source, Transaction
+
+# A note is never ended by one of a less trusted origin.
+TRUST: dict[Origin, int] = {"user": 2, "application": 2, "document": 1, "assistant": 1, "tool": 0}
+
+
+class Stored(NamedTuple):
+    seq: int
+    note: Note
+    sources: tuple[int, ...]
+    ended: datetime | None
+    """When it was ended by a call or in words, as opposed to by its timeline or its expiry."""
+
+
+def new_id() -> str:
+    return f"n{secrets.token_hex(8)}"
+
+
+def insert(tx: Transaction, note: Note, quotes: Mapping[int, str] | None = None) -> Stored:
+    """Store `note`, citing the given words of the messages with those values of `seq`."""
+    seq = tx.allocate()
+    scope = None if note.conversation is None else conversations.ensure(tx, note.conversation).seq
+    tx.db.run(
+        "INSERT INTO notes (space, seq, id, origin, key_hash, text_hash, pinned, conversation, at, "
+        "utc_offset, recorded, expires, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *(tx.space, seq, note.id, note.origin, _key_hash(tx, note.key), _text_hash(tx, note.text)),
+        *(int(note.pinned), scope, times.micros(note.at), times.offset(note.at), times.micros(note.recorded)),
+        *(note.expires and times.micros(note.expires), tx.vault.pack({"text": note.text, "key": note.key})),
+    )
+    cite(tx, seq, quotes or {})
+    tx.written.append(Source(seq, note.id, "note", note.origin, None, 0, None, note.at, True, note.text))
+    return fetch(tx, [seq])[0]
+
+
+def cite(tx: Transaction, note: int, quotes: Mapping[int, str]) -> None:
+    tx.db.run_many(
+        "INSERT INTO citations (space, note, source, body) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        [(tx.space, note, source, tx.vault.pack(quote)) for source, quote in quotes.items()],
+    )
+    tx.revision += 1
+
+
+def set_ended(tx: Transaction, seq: int, at: datetime | None) -> None:
+    tx.db.run(
+        "UPDATE notes SET ended = ? WHERE space = ? AND seq = ?", at and times.micros(at), tx.space, seq
+    )
+    tx.revision += 1
+
+
+def get(tx: Transaction, id: str) -> Stored | None:
+    return next(iter(select(tx, "id = ?", id)), None)
+
+
+def fetch(tx: Transaction, seqs: Iterable[int]) -> list[Stored]:
+    return select(tx, "seq IN (??)", list(seqs))
+
+
+def every(tx: Transaction) -> list[Stored]:
+    return select(tx, "1 = 1")
+
+
+def pinned(tx: Transaction) -> list[Stored]:
+    return select(tx, "pinned = 1")
+
+
+def with_text(tx: Transaction, text: str) -> list[Stored]:
+    return select(tx, "text_hash = ?", _text_hash(tx, text))
+
+
+def select(tx: Transaction, where: str, *parameters: object) -> list[Stored]:
+    """The notes that meet a condition, earliest first."""
+    rows = tx.db.run(
+        "SELECT at, seq, id, origin, key_hash, pinned, conversation, utc_offset, recorded, expires, ended, "
+        f"body FROM notes WHERE space = ? AND {where}",
+        *(tx.space, *parameters),
+    )
+    if not rows:
+        return []
+    timelines = _timelines(tx, {row[4] for row in rows} - {None})
+    trees = conversations.fetch(tx, {row[6] for row in rows} - {None})
+    citations = _citations(tx, [row[1] for row in rows])
+    found = []
+    for at, seq, id, origin, key, is_pinned, scope, offset, recorded, expires, ended, body in sorted(rows):
+        timeline = timelines[key, scope, TRUST[origin]]
+        following = bisect_right(timeline, (at, seq, id))
+        replaced_at, _, successor = timeline[following] if following < len(timeline) else (None, None, None)
+        until = min((end for end in (expires, ended, replaced_at) if end is not None), default=None)
+        note = Note(
+            id=id,
+            origin=origin,
+            at=times.restore(at, offset),
+            recorded=times.restore(recorded),
+            pinned=bool(is_pinned),
+            conversation=None if scope is None else trees[scope].name,
+            sources=tuple(citations[seq].values()),
+            expires=_time(expires),
+            until=_time(until),
+            replaced_by=successor,
+            **tx.vault.unpack(body),
+        )
+        found.append(Stored(seq, note, tuple(citations[seq]), _time(ended)))
+    return found
+
+
+def _timelines(tx: Transaction, keys: set[int]) -> dict[tuple[int, int, int], list[tuple[int, int, str]]]:
+    """By key, scope and trust: the notes that can end one of that trust, in order."""
+    timelines = defaultdict(list)
+    rows = tx.db.run(
+        "SELECT at, seq, id, key_hash, conversation, origin FROM notes "
+        "WHERE space = ? AND key_hash IN (??) AND key_hash IS NOT NULL",
+        *(tx.space, list(keys)),
+    )
+    for at, seq, id, key, scope, origin in sorted(rows):
+        for trust in range(TRUST[origin] + 1):
+            timelines[key, scope, trust].append((at, seq, id))
+    return timelines
+
+
+def _citations(tx: Transaction, notes: list[int]) -> dict[int, dict[int, Citation]]:
+    citations: dict[int, dict[int, Citation]] = defaultdict(dict)
+    rows = tx.db.run(
+        "SELECT note, source, (SELECT m.id FROM messages m WHERE m.space = c.space AND m.seq = c.source), "
+        "c.body FROM citations c WHERE c.space = ? AND c.note IN (??)",
+        *(tx.space, notes),
+    )
+    for note, source, id, body in sorted(rows):
+        citations[note][source] = Citation(id, tx.vault.unpack(body))
+    return citations
+
+
+def _time(micros: int | None) -> datetime | None:
+    return None if micros is None else times.restore(micros)
+
+
+def _key_hash(tx: Transaction, key: str | None) -> int | None:
+    return None if key is None else tx.vault.hash(key)
+
+
+def _text_hash(tx: Transaction, text: str) -> int:
+    return tx.vault.hash(" ".join(text.casefold().split()).rstrip(".!。"))

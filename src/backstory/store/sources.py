@@ -1,0 +1,64 @@
+"""Messages, notes and sections of documents, read alike: what recall indexes and quotes."""
+
+from collections.abc import Iterable
+
+from backstory import times
+from backstory.store import conversations
+from backstory.store.database import Row
+from backstory.store.spaces import Source, Transaction
+
+
+def scan(tx: Transaction, first: int, last: int) -> list[Source]:
+    """Every source from `first` to `last`, in order. These are what `Transaction.written` held."""
+    return _select(tx, "BETWEEN ? AND ?", first, last)
+
+
+def fetch(tx: Transaction, seqs: Iterable[int]) -> list[Source]:
+    """The sources with those values of `seq`, in order, less any that have been deleted."""
+    return _select(tx, "IN (??)", list(seqs))
+
+
+def hidden(tx: Transaction) -> list[int]:
+    """Sources that are indexed but must not be recalled. This changes only with the revision or the epoch.
+
+    They are retired messages, and a fork's copies of messages that are still live where they were first said.
+    """
+    rows = tx.db.run(
+        "SELECT seq FROM messages WHERE space = ? AND retired = 1 UNION "
+        "SELECT c.seq FROM messages c WHERE c.space = ? AND c.original IS NOT NULL AND EXISTS (SELECT 1 FROM "
+        "messages o WHERE o.space = c.space AND o.seq = c.original AND o.retired = 0 AND o.body IS NOT NULL)",
+        *(tx.space, tx.space),
+    )
+    return [seq for (seq,) in rows]
+
+
+def _select(tx: Transaction, condition: str, *parameters: object) -> list[Source]:
+    def rows(sql: str) -> list[Row]:
+        return tx.db.run(f"{sql} s.space = ? AND s.seq {condition}", tx.space, *parameters)
+
+    found = []
+    messages = rows(
+        "SELECT seq, id, origin, conversation, at, utc_offset, dated, body FROM messages s "
+        "WHERE body IS NOT NULL AND depth IS NOT NULL AND"
+    )
+    trees = conversations.fetch(tx, (row[3] for row in messages)) if messages else {}
+    for seq, id, origin, group, at, offset, dated, body in messages:
+        _, speaker, text, _, _ = tx.vault.unpack(body)
+        if text:
+            said = times.restore(at, offset)
+            found.append(
+                Source(seq, id, "message", origin, speaker, group, trees[group].name, said, bool(dated), text)
+            )
+    for seq, id, origin, at, offset, body in rows(
+        "SELECT seq, id, origin, at, utc_offset, body FROM notes s WHERE"
+    ):
+        text = tx.vault.unpack(body)["text"]
+        found.append(Source(seq, id, "note", origin, None, 0, None, times.restore(at, offset), True, text))
+    for seq, id, group, at, offset, body in rows(
+        "SELECT s.seq, d.id, d.seq, d.at, d.utc_offset, s.body FROM sections s, documents d "
+        "WHERE d.space = s.space AND d.seq = s.document AND"
+    ):
+        place, text = tx.vault.unpack(body)
+        added = times.restore(at, offset)
+        found.append(Source(seq, id, "document", "document", None, group, None, added, False, text, place))
+    return sorted(found)

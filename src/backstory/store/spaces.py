@@ -1,0 +1,145 @@
+"""Users' spaces, and the transactions through which everything in one is read and written."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from backstory.records import Kind, Origin, Settings
+from backstory.store.database import Connection, Database, Row
+from backstory.store.keys import StoreKey, Vault, from_bytes, to_bytes
+from backstory.store.redaction import Redactor
+
+_STATE = "space, secret, last_seq, version, revision, epoch, capture, retention"
+
+
+class Source(NamedTuple):
+    """A text that can be recalled: a message, a note, or a section of a document."""
+
+    seq: int
+    id: str
+    kind: Kind
+    origin: Origin
+    speaker: str | None
+    group: int
+    """The `seq` of its conversation or document; 0 for a note."""
+    conversation: str | None
+    at: datetime
+    dated: bool
+    text: str
+    place: str | None = None
+
+
+@dataclass(slots=True)
+class Transaction:
+    """One space, as one transaction sees it. A space that does not exist reads as number 0, and empty."""
+
+    db: Connection
+    vault: Vault
+    space: int = 0
+    """The space's number, which is never used again after it is erased."""
+    last_seq: int = 0
+    version: int = 0
+    """Rises with every write."""
+    revision: int = 0
+    """Rises when a branch is retired or revived, or a note or document is added or changed."""
+    epoch: int = 0
+    """Rises when anything is deleted. Nothing cached under an earlier epoch may be served."""
+    settings: Settings = field(default_factory=Settings)
+    written: list[Source] = field(default_factory=list)
+    """What this transaction has added, in order."""
+    restoring: bool = False
+    """Whether it is added from an archive, which brings its own notes."""
+
+    def allocate(self, count: int = 1) -> int:
+        """Take the next `count` values of `seq`, and return the first."""
+        self.last_seq += count
+        return self.last_seq - count + 1
+
+
+@dataclass
+class Record:
+    """A database, with what its spaces share."""
+
+    database: Database
+    key: StoreKey
+    redact: Redactor
+    derive: Callable[[Transaction], None] = lambda tx: None
+    """Called inside each write that added something, so that no way in can skip indexing."""
+    committed: Callable[[], None] = lambda: None
+    """Called after such a write, which may have queued jobs."""
+
+    def space(self, user: str, name: str) -> "Space":
+        return Space(self, user, name)
+
+    def spaces(self, user: str | None = None) -> list["Space"]:
+        where, parameters = ("", ()) if user is None else ("WHERE owner = ?", (to_bytes(user),))
+        with self.database.read() as db:
+            rows = db.run(f"SELECT owner, name FROM spaces {where} ORDER BY owner, name", *parameters)
+        return [self.named(row) for row in rows]
+
+    def named(self, row: Row) -> "Space":
+        return Space(self, from_bytes(row[0]), from_bytes(row[1]))
+
+
+@dataclass(frozen=True)
+class Space:
+    record: Record = field(compare=False, repr=False)
+    user: str
+    name: str
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        with self.record.database.read() as db:
+            rows = db.run(f"SELECT {_STATE} FROM spaces WHERE owner = ? AND name = ?", *self._names())
+            yield self._transaction(db, rows)
+
+    @contextmanager
+    def write(self, *, create: bool = True) -> Iterator[Transaction]:
+        """Lock the space. Work that must not bring an erased space back passes `create=False`."""
+        lock = f"UPDATE spaces SET version = version + 1 WHERE owner = ? AND name = ? RETURNING {_STATE}"
+        with self.record.database.write() as db:
+            rows = db.run(lock, *self._names())
+            if not rows and create:
+                self.record.key.confirm(db)
+                db.run(
+                    "INSERT INTO spaces (owner, name, secret) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                    *self._names(),
+                    self.record.key.new_secret(),
+                )
+                rows = db.run(lock, *self._names())
+            tx = self._transaction(db, rows)
+            before = _changeable(tx)
+            yield tx
+            if tx.written:
+                self.record.derive(tx)
+            if _changeable(tx) != before:
+                db.run(
+                    "UPDATE spaces SET last_seq = ?, revision = ?, epoch = ?, capture = ?, retention = ? "
+                    "WHERE space = ?",
+                    *_changeable(tx),
+                    tx.space,
+                )
+        if tx.written:
+            self.record.committed()
+
+    def _names(self) -> tuple[bytes, bytes]:
+        return to_bytes(self.user), to_bytes(self.name)
+
+    def _transaction(self, db: Connection, rows: list[Row]) -> Transaction:
+        if not rows:
+            return Transaction(db, _NO_VAULT)
+        number, secret, last_seq, version, revision, epoch, capture, retention = rows[0]
+        settings = Settings(bool(capture), None if retention is None else timedelta(microseconds=retention))
+        return Transaction(
+            db, self.record.key.vault(secret), number, last_seq, version, revision, epoch, settings
+        )
+
+
+_NO_VAULT = Vault(bytes(64), encrypted=False)
+
+
+def _changeable(tx: Transaction) -> tuple[int | None, ...]:
+    retention = tx.settings.retention and tx.settings.retention // timedelta(microseconds=1)
+    return tx.last_seq, tx.revision, tx.epoch, int(tx.settings.capture), retention or None

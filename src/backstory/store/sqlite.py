@@ -1,0 +1,187 @@
+"""The record in one SQLite file, shared safely between threads and processes."""
+
+import json
+import os
+import secrets
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from backstory.errors import StoreError
+from backstory.store import schema
+from backstory.store.database import Connection, Row
+
+IN_MEMORY = ":memory:"
+
+_APPLICATION_ID = int.from_bytes(b"BkSt")
+_PATIENCE_SECONDS = 60
+_ADVICE = {
+    sqlite3.SQLITE_FULL: "the disk is full; free some space and try again",
+    sqlite3.SQLITE_IOERR: "the disk may be full or failing; free some space and try again",
+    sqlite3.SQLITE_BUSY: f"another process has held it for {_PATIENCE_SECONDS} seconds; try again later",
+    sqlite3.SQLITE_NOTADB: "it is not a Backstory store; choose another path",
+    sqlite3.SQLITE_CORRUPT: "the file is damaged; restore it from a backup",
+    sqlite3.SQLITE_READONLY: "it is read-only; check the permissions of the file and its folder",
+    sqlite3.SQLITE_CANTOPEN: "check that the path is a file, in a folder that you may write to",
+}
+
+
+class _Connection:
+    def __init__(self, raw: sqlite3.Connection) -> None:
+        self._raw = raw
+
+    def run(self, sql: str, *parameters: object) -> list[Row]:
+        if "(??)" in sql:
+            sql = sql.replace("(??)", "(SELECT value FROM json_each(?))")
+            parameters = tuple(json.dumps(p) if isinstance(p, list) else p for p in parameters)
+        return self._raw.execute(sql, parameters).fetchall()
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self._raw.executemany(sql, rows)
+
+
+class SQLite:
+    def __init__(self, location: str) -> None:
+        path = Path(location).expanduser().absolute()
+        in_memory = location == IN_MEMORY
+        self.location = location if in_memory else str(path)
+        self._uri = f"file:/{secrets.token_hex(8)}?vfs=memdb" if in_memory else f"{path.as_uri()}?mode=rw"
+        self._idle: dict[int, list[sqlite3.Connection]] = {}  # By process: a connection cannot cross a fork.
+        self._closed = False
+        # SQLite's own waiting is sleep and retry. Threads queue here instead, which is prompt and fair.
+        self._writers: dict[int, threading.Lock] = {}
+        try:
+            if not in_memory:
+                with self._errors():
+                    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    _create_private(path)
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._borrowed() as raw:
+            raw.execute("BEGIN")
+            yield _Connection(raw)
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self._writer(), self._borrowed() as raw:
+            raw.execute("BEGIN IMMEDIATE")
+            yield _Connection(raw)
+            raw.execute("COMMIT")
+
+    def scrub(self) -> None:
+        # `secure_delete` is not enough: balancing a tree leaves stale copies of rows in a page's free space.
+        with self._writer(), self._borrowed() as raw:
+            raw.execute("VACUUM")
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise StoreError(f"another process keeps reading {self.location}; close it and try again")
+                time.sleep(0.01)
+
+    def back_up(self, path: Path) -> None:
+        with self._borrowed() as raw:
+            _create_private(path)
+            with closing(sqlite3.connect(path)) as copy:
+                raw.backup(copy)
+
+    def close(self) -> None:
+        self._closed = True
+        for raw in self._idle.pop(os.getpid(), []):
+            raw.close()
+
+    def _prepare(self) -> None:
+        # Look before any write, so that a file that is not ours stays as it is.
+        with self.read() as connection:
+            current = self._format(connection)
+        self._use_write_ahead_log()
+        if current < schema.FORMAT:
+            with self.write() as connection:
+                current = self._format(connection)  # Another process may have got here first.
+                schema.migrate(connection, current, serial="INTEGER PRIMARY KEY AUTOINCREMENT", bytes="BLOB")
+                connection.run(f"PRAGMA application_id = {_APPLICATION_ID}")
+
+    def _format(self, connection: Connection) -> int:
+        if connection.run("PRAGMA application_id")[0][0] == _APPLICATION_ID:
+            return schema.stored_format(connection, self.location)
+        if connection.run("SELECT 1 FROM sqlite_master LIMIT 1"):
+            raise StoreError(
+                f"{self.location} is another program's database, not a Backstory store; choose another path"
+            )
+        return 0
+
+    def _use_write_ahead_log(self) -> None:
+        # SQLite does not wait for the lock that this takes, and new processes often start together.
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        with self._borrowed() as raw:
+            while True:
+                try:
+                    raw.execute("PRAGMA journal_mode = WAL")
+                    return
+                except sqlite3.OperationalError as error:
+                    if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.01)
+
+    def _writer(self) -> threading.Lock:
+        return self._writers.setdefault(os.getpid(), threading.Lock())
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[sqlite3.Connection]:
+        if self._closed:
+            raise StoreError(f"the store at {self.location} is closed; open it again with Backstory(...)")
+        idle = self._idle.setdefault(os.getpid(), [])
+        with self._errors():
+            try:
+                raw = idle.pop()
+            except IndexError:
+                raw = self._connect()
+            try:
+                yield raw
+            finally:
+                raw.rollback()
+                if self._closed:
+                    raw.close()
+                else:
+                    idle.append(raw)
+
+    def _connect(self) -> sqlite3.Connection:
+        raw = sqlite3.connect(
+            self._uri, uri=True, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            raw.execute("PRAGMA synchronous = FULL")
+            raw.execute("PRAGMA secure_delete = ON")
+            raw.execute("PRAGMA cache_size = -16000")
+        except sqlite3.Error:
+            raw.close()
+            raise
+        return raw
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            advice = _ADVICE.get(_code(error), "nothing was changed")
+            raise StoreError(f"cannot use {self.location} ({error}): {advice}") from error
+        except OSError as error:
+            raise StoreError(f"cannot use {error.filename or self.location}: {error.strerror}") from error
+
+
+def _code(error: sqlite3.Error) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def _create_private(path: Path) -> None:
+    """SQLite gives its side files the permissions of the main one."""
+    # Closing any descriptor of a file drops this process's locks on it, so an existing one is not opened.
+    if not path.exists():
+        path.touch(mode=0o600)

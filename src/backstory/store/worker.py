@@ -1,0 +1,96 @@
+"""Runs jobs: on a thread behind the caller, or on the caller's own when it asks to catch up."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from backstory.errors import BackstoryError, StoreError
+from backstory.store import jobs
+from backstory.store.jobs import Job
+from backstory.store.spaces import Record, Space
+
+Handler = Callable[[Space, Job], None]
+"""Does a bounded part of a job with no transaction open, then stores the results and calls `jobs.advance`."""
+
+_POLL_SECONDS = 2.0
+# Lets a burst of writes gather into one batch, and keeps the worker off the core that a request is using.
+_GATHER_SECONDS = 0.25
+
+logger = logging.getLogger("backstory")
+
+
+class Worker:
+    def __init__(self, record: Record, handlers: Mapping[str, Handler]) -> None:
+        self._record = record
+        self._handlers = handlers
+        self._wake = threading.Event()
+        self._stopped = threading.Event()
+        self._running: set[Job] = set()
+        self._claiming = threading.Lock()  # So that a leased job is never missing from `_running`.
+
+    def start(self) -> None:
+        threading.Thread(target=self._serve, name="backstory-jobs", daemon=True).start()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def stop(self) -> None:
+        """Return at once, handing back any job in progress for the next worker to take."""
+        self._stopped.set()
+        self._wake.set()
+        for job in list(self._running):
+            with suppress(StoreError), self._record.database.write() as db:
+                jobs.hand_back(db, job)
+
+    def catch_up(self, on_step: Callable[[], None] = lambda: None) -> None:
+        """Run jobs until none is due, and none is running in this process."""
+        while not self._stopped.is_set():
+            busy = bool(self._running)
+            if self._step():
+                on_step()
+            elif busy or self._running:
+                time.sleep(0.01)
+            else:
+                return
+
+    def _serve(self) -> None:
+        while not self._stopped.is_set():
+            self._wake.wait(_POLL_SECONDS)
+            self._stopped.wait(_GATHER_SECONDS)
+            self._wake.clear()
+            try:
+                while not self._stopped.is_set() and self._step():
+                    pass
+            except StoreError as error:
+                if not self._stopped.is_set():
+                    logger.warning("background work is waiting for the store: %s", error)
+
+    def _step(self) -> bool:
+        with self._claiming:
+            claimed = jobs.claim(self._record, self._handlers)
+            if claimed is None:
+                return False
+            space, job = claimed
+            self._running.add(job)
+        try:
+            self._handlers[job.kind](space, job)
+        except jobs.LeaseLostError:
+            pass
+        except jobs.PostponedError as pause:
+            with self._record.database.write() as db:
+                jobs.postpone(db, job, pause.until, str(pause))
+        except Exception as error:
+            # Other libraries' messages may quote the text that they choked on.
+            reason = str(error) if isinstance(error, BackstoryError) else type(error).__name__
+            with self._record.database.write() as db:
+                jobs.fail(db, job, reason)
+            logger.warning("a %s job failed: %s", job.kind, reason)
+        except BaseException:
+            with self._record.database.write() as db:
+                jobs.hand_back(db, job)
+            raise
+        finally:
+            self._running.discard(job)
+        return True

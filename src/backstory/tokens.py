@@ -1,0 +1,34 @@
+"""The default token counter: OpenAI's o200k tokenizer, exact in every script and offline."""
+
+from collections.abc import Callable
+from functools import cache
+
+Counter = Callable[[str], int]
+
+# The tokenizer refuses more than 200,000 tokens at once, and one character is at most four.
+_PIECE = 40_000
+# A cut can save a token or two over the uncut text, and a count must never run low.
+_TOKENS_PER_CUT = 4
+_REMEMBERED = 100_000
+
+# Keyed by hash, so that no text is kept. Clients resend most of a request on every turn.
+_counts: dict[tuple[int, int], int] = {}
+
+
+def count(text: str) -> int:
+    key = (hash(text), len(text))
+    if (total := _counts.get(key)) is None:
+        pieces = [len(_encoder()(text[start : start + _PIECE])) for start in range(0, len(text), _PIECE)]
+        total = sum(pieces) + _TOKENS_PER_CUT * len(pieces[1:])
+        if len(_counts) >= _REMEMBERED:
+            _counts.clear()
+        _counts[key] = total
+    return total
+
+
+@cache
+def _encoder() -> Callable[[str], list[int]]:
+    import bpe_openai  # Takes most of a second, which a write or a search need not pay.
+
+    encode: Callable[[str], list[int]] = bpe_openai.get_encoding("o200k_base").encode_ordinary
+    return encode
