@@ -1,0 +1,210 @@
+"""Reads the public data sets, as their publishers ship them, into one shape. No label reaches a message."""
+
+import bz2
+import gzip
+import json
+import lzma
+import random
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+Place = tuple[int, int]
+"""A message of a history: the position of its conversation, and its own position in that."""
+
+_OPENERS = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+
+
+@dataclass(frozen=True)
+class Chat:
+    at: datetime
+    messages: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    now: datetime
+    category: str
+    evidence: frozenset[Place]
+    """Empty if the history does not hold the answer."""
+    answer: str = ""
+    chats: frozenset[int] = frozenset()
+    """The conversations that hold the evidence, where the set names them itself."""
+    stale: frozenset[Place] = frozenset()
+    """Of a fact that changed: the evidence that states the old value."""
+
+
+@dataclass(frozen=True)
+class History:
+    dataset: str
+    name: str
+    chats: list[Chat]
+    questions: list[Question]
+
+    def text(self, place: Place) -> str:
+        return self.chats[place[0]].messages[place[1]]["content"]
+
+
+def load(path: str | Path) -> Iterator[History]:
+    """Every history in a file or under a folder. A set is recognised by its fields."""
+    path = Path(path)
+    if not path.exists():
+        raise SystemExit(f"{path} does not exist; give a file or a folder of a data set")
+    files = sorted(path.rglob("*.json*")) if path.is_dir() else [path]
+    for file in files:
+        data = read(file)
+        first = data[0] if isinstance(data, list) and data and isinstance(data[0], dict) else {}
+        if "qa" in first:
+            yield from map(_locomo, data)
+        elif "haystack_sessions" in first:
+            yield from map(_longmemeval, data)
+        elif "batch_number" in first and file.name.startswith("chat.json"):
+            yield _beam(data, file.parent)
+        elif "message_list" in first:
+            yield from (_memdaily(item, file.name) for item in data)
+        elif "preference" in first:
+            yield from _prefeval(data, file)
+
+
+def read(file: Path) -> Any:
+    with _OPENERS.get(file.suffix, open)(file, "rt", encoding="utf-8") as stream:
+        return json.load(stream)
+
+
+def fill(memory: Any, history: History) -> dict[str, Place]:
+    """Add a history to a `Memory`, one call a conversation. Returns where each message's id belongs."""
+    places = {}
+    for number, chat in enumerate(history.chats):
+        if chat.messages:
+            added = memory.add(chat.messages, conversation=f"c{number}", at=chat.at)
+            places |= {message.id: (number, position) for position, message in enumerate(added)}
+    return places
+
+
+def _locomo(item: dict[str, Any]) -> History:
+    source = item["conversation"]
+    numbers = sorted(int(key[8:]) for key in source if re.fullmatch(r"session_\d+", key))
+    chats, places = [], {}
+    for number in numbers:
+        messages = []
+        for turn in source[f"session_{number}"]:
+            photo = f" [photo: {turn['blip_caption']}]" if turn.get("blip_caption") else ""
+            places[_turn_ids(turn["dia_id"])[0]] = (len(chats), len(messages))
+            messages.append({"role": "user", "name": turn["speaker"], "content": turn["text"] + photo})
+        chats.append(Chat(_time(source[f"session_{number}_date_time"], "%I:%M %p on %d %B, %Y"), messages))
+    now = max(chat.at for chat in chats) + timedelta(days=1)
+    questions = [
+        Question(
+            *(qa["question"], now, str(qa["category"])),
+            _known(places, [] if qa["category"] == 5 else _turn_ids(" ".join(qa["evidence"]))),
+            str(qa.get("answer", "")),
+        )
+        for qa in item["qa"]
+    ]
+    return History("LoCoMo", item["sample_id"], chats, questions)
+
+
+def _turn_ids(text: str) -> list[tuple[int, int]]:
+    return [(int(session), int(turn)) for session, turn in re.findall(r"D:?(\d+):(\d+)", text)]
+
+
+def _longmemeval(item: dict[str, Any]) -> History:
+    form = "%Y/%m/%d (%a) %H:%M"
+    sessions = item["haystack_sessions"]
+    chats = [
+        Chat(_time(date, form), [{"role": turn["role"], "content": turn["content"]} for turn in session])
+        for date, session in zip(item["haystack_dates"], sessions, strict=True)
+    ]
+    evidence = {
+        (number, position)
+        for number, session in enumerate(sessions)
+        for position, turn in enumerate(session)
+        if turn.get("has_answer") and not item["question_id"].endswith("_abs")
+    }
+    holding = {n for n, id in enumerate(item["haystack_session_ids"]) if id in item["answer_session_ids"]}
+    stale: set[Place] = set()
+    if item["question_type"] == "knowledge-update" and evidence:
+        latest = max(chats[number].at for number, _ in evidence)
+        stale = {place for place in evidence if chats[place[0]].at < latest}
+    question = Question(
+        *(item["question"], _time(item["question_date"], form), item["question_type"], frozenset(evidence)),
+        *(str(item["answer"]), frozenset(holding), frozenset(stale)),
+    )
+    return History("LongMemEval", item["question_id"], chats, [question])
+
+
+def _beam(batches: list[dict[str, Any]], folder: Path) -> History:
+    chats: list[Chat] = []
+    places = {}
+    for batch in batches:
+        turns = [turn for exchange in batch["turns"] for turn in exchange]
+        anchor = next((item["time_anchor"] for item in [*turns, batch] if item.get("time_anchor")), None)
+        places |= {turn["id"]: (len(chats), position) for position, turn in enumerate(turns)}
+        messages = [
+            {"role": turn["role"], "content": re.sub(r"\s*->->[^\n]{0,20}\s*$", "", turn["content"])}
+            for turn in turns
+        ]
+        chats.append(Chat(_time(anchor, "%B-%d-%Y") if anchor else chats[-1].at, messages))
+    now = max(chat.at for chat in chats) + timedelta(days=1)
+    questions = []
+    for category, items in read(next(folder.rglob("probing_questions.json*"))).items():
+        for item in items:
+            ids = item.get("source_chat_ids") or []
+            evidence = _known(places, _flat(ids))
+            changed = isinstance(ids, dict) and "updated_info" in ids
+            stale = evidence - _known(places, _flat(ids["updated_info"])) if changed else frozenset()
+            answer = str(item.get("answer", ""))
+            questions.append(Question(item["question"], now, category, evidence, answer, stale=stale))
+    return History(f"BEAM {folder.absolute().parent.name}", folder.absolute().name, chats, questions)
+
+
+def _flat(ids: Any) -> list[Any]:
+    if isinstance(ids, dict):
+        ids = list(ids.values())
+    return [id for item in ids for id in _flat(item)] if isinstance(ids, list) else [ids]
+
+
+def _memdaily(item: dict[str, Any], file: str) -> History:
+    def time(text: str) -> datetime:
+        year, month, day, hour, minute = map(int, re.findall(r"\d+", text))
+        return datetime(year, month, day, hour, minute, tzinfo=UTC)
+
+    turns = item["message_list"]
+    messages = [{"role": "user", "content": turn["message"], "at": time(turn["time"])} for turn in turns]
+    places = {turn["mid"]: (0, position) for position, turn in enumerate(turns)}
+    questions = [
+        Question(qa["question"], time(qa["time"]), file, _known(places, qa["target_step_id"]), qa["answer"])
+        for qa in item["question_list"]
+        if "ERROR" not in json.dumps(qa)
+    ]
+    return History("MemDaily", f"{file}:{item['tid']}", [Chat(messages[0]["at"], messages)], questions)
+
+
+def _prefeval(items: list[dict[str, Any]], file: Path) -> Iterator[History]:
+    """Each preference is stated once, at some point among the set's unrelated chats."""
+    start = datetime(2025, 1, 1, tzinfo=UTC)
+    filler = [
+        [{"role": turn["role"], "content": turn["content"]} for turn in chat["conversation"]]
+        for chat in read(next(file.parent.glob("filtered_inter_turns.json*")))
+    ]
+    for number, item in enumerate(items):
+        name = f"{file.name}:{number}"
+        position = random.Random(name).randrange(len(filler) // 2)
+        stated = [{"role": "user", "content": item["preference"]}, {"role": "assistant", "content": "Noted."}]
+        talks = [*filler[:position], stated, *filler[position:]]
+        chats = [Chat(start + timedelta(days=day), messages) for day, messages in enumerate(talks)]
+        now = start + timedelta(days=len(chats))
+        question = Question(item["question"], now, file.name.split(".")[0], frozenset({(position, 0)}))
+        yield History("PrefEval", name, chats, [question])
+
+
+def _known(places: dict[Any, Place], ids: Iterable[Any]) -> frozenset[Place]:
+    return frozenset(places[id] for id in ids if id in places)
+
+
+def _time(text: str, form: str) -> datetime:
+    return datetime.strptime(text, form).replace(tzinfo=UTC)
