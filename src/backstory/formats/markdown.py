@@ -1,0 +1,63 @@
+"""A space as Markdown, for reading: its notes, the live branch of each conversation, and its documents."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+from backstory import times
+from backstory.records import Message, Note
+from backstory.store import conversations, documents, messages, notes
+from backstory.store.spaces import Transaction
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_BACKTICKS = re.compile(r"`+")
+
+
+def blocks(tx: Transaction, heading: str, counts: Counter[str]) -> Iterator[str]:
+    """Counts what it writes in `counts`, by kind."""
+    yield f"# {_inline(heading)}\n\n"
+    if stored := notes.every(tx):
+        counts["note"] = len(stored)
+        now = times.now()
+        yield "## Notes\n\n" + "".join(_note(each.note, now) for each in stored) + "\n"
+    for tree in conversations.every(tx):
+        if said := [each.message for each in messages.of_conversation(tx, tree.name)]:
+            counts.update(conversation=1, message=len(said))
+            title = f"{tree.title} ({tree.name})" if tree.title else tree.name
+            yield f"## Conversation: {_inline(title)}\n\n"
+            yield from map(_message, said)
+    for document in documents.select(tx, "1 = 1"):
+        counts["document"] += 1
+        text = "".join(part.text for part in documents.contents(tx, document.seq))
+        yield f"## Document: {_inline(document.name)}\n\n{_fenced(text)}"
+
+
+def _note(note: Note, now: datetime) -> str:
+    facts = ["rule"] * note.pinned + [note.origin, f"from {_time(note.at)}"]
+    if note.until:
+        facts.append(f"{'ended' if note.until <= now else 'until'} {_time(note.until)}")
+    quotes = "".join(f"  - Source: “{_inline(cited.quote)}”\n" for cited in note.sources)
+    return f"- “{_inline(note.text)}” ({', '.join(facts)})\n{quotes}"
+
+
+def _message(message: Message) -> str:
+    who = f"{_inline(message.speaker)} ({message.origin})" if message.speaker else message.origin.capitalize()
+    when = f", {_time(message.at)}" if message.dated else ""
+    return f"**{who}{when}**\n\n" + (_fenced(message.text) if message.text else "(no text)\n\n")
+
+
+def _time(moment: datetime) -> str:
+    return moment.isoformat(" ", "minutes")
+
+
+def _inline(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _CONTROLS.sub("�", " ".join(text.split())))
+
+
+def _fenced(text: str) -> str:
+    """In a fence, what someone said cannot pass for a heading, load an image or run a script."""
+    fence = "`" * max(3, 1 + max(map(len, _BACKTICKS.findall(text)), default=0))
+    shown = _CONTROLS.sub("�", text.replace("\r\n", "\n")).rstrip("\n")
+    return f"{fence}text\n{shown}\n{fence}\n\n"

@@ -1,0 +1,110 @@
+"""Documents. Each is stored as sections which, joined, are its text."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from backstory import times
+from backstory.records import Document
+from backstory.store.keys import to_json
+from backstory.store.spaces import Source, Transaction
+
+
+class Section(NamedTuple):
+    place: str
+    """The document's name, and the heading or page."""
+    text: str
+
+
+class Stored(NamedTuple):
+    """A document's row."""
+
+    seq: int
+    id: str
+    name: str
+    at: datetime
+    characters: int
+    text_hash: int
+
+
+def new_id() -> str:
+    return f"d{secrets.token_hex(8)}"
+
+
+def text_hash(tx: Transaction, parts: Sequence[Section]) -> int:
+    return tx.vault.hash(to_json(parts))
+
+
+def insert(tx: Transaction, id: str, name: str, parts: Sequence[Section], at: datetime) -> None:
+    seq = tx.allocate()
+    tx.db.run(
+        "INSERT INTO documents (space, seq, id, name_hash, text_hash, characters, at, utc_offset, body) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *(tx.space, seq, id, tx.vault.hash(name), text_hash(tx, parts), sum(len(p.text) for p in parts)),
+        *(times.micros(at), times.offset(at), tx.vault.pack(name)),
+    )
+    numbered = list(enumerate(parts, tx.allocate(len(parts))))
+    tx.db.run_many(
+        "INSERT INTO sections (space, seq, document, body) VALUES (?, ?, ?, ?)",
+        [(tx.space, number, seq, tx.vault.pack(part)) for number, part in numbered],
+    )
+    tx.written += [
+        Source(number, id, "document", "document", None, seq, None, at, False, part.text, part.place)
+        for number, part in numbered
+    ]
+    tx.revision += 1
+
+
+def delete(tx: Transaction, document: int) -> list[int]:
+    """Remove a document's rows, and return the `seq` of its sections."""
+    removed = sections(tx, [document])
+    tx.db.run("DELETE FROM sections WHERE space = ? AND document = ?", tx.space, document)
+    tx.db.run("DELETE FROM documents WHERE space = ? AND seq = ?", tx.space, document)
+    tx.revision += 1
+    return removed
+
+
+def get(tx: Transaction, id: str) -> Document | None:
+    stored = find(tx, id)
+    return stored and _whole(tx, stored)
+
+
+def every(tx: Transaction) -> list[Document]:
+    return [_whole(tx, stored) for stored in select(tx, "1 = 1")]
+
+
+def find(tx: Transaction, id: str) -> Stored | None:
+    return next(iter(select(tx, "id = ?", id)), None)
+
+
+def named(tx: Transaction, name: str) -> Stored | None:
+    return next(iter(select(tx, "name_hash = ?", tx.vault.hash(name))), None)
+
+
+def select(tx: Transaction, where: str, *parameters: object) -> list[Stored]:
+    """The rows that meet a condition, in the order in which they were written."""
+    rows = tx.db.run(
+        "SELECT seq, id, body, at, utc_offset, characters, text_hash FROM documents "
+        f"WHERE space = ? AND {where}",
+        *(tx.space, *parameters),
+    )
+    return [
+        Stored(seq, id, tx.vault.unpack(body), times.restore(at, offset), characters, hashed)
+        for seq, id, body, at, offset, characters, hashed in sorted(rows)
+    ]
+
+
+def sections(tx: Transaction, documents: Iterable[int]) -> list[int]:
+    """The `seq` of every section of these documents."""
+    rows = tx.db.run("SELECT seq FROM sections WHERE space = ? AND document IN (??)", tx.space, [*documents])
+    return sorted(seq for (seq,) in rows)
+
+
+def contents(tx: Transaction, document: int) -> list[Section]:
+    rows = tx.db.run("SELECT seq, body FROM sections WHERE space = ? AND document = ?", tx.space, document)
+    return [Section(*tx.vault.unpack(body)) for _, body in sorted(rows)]
+
+
+def _whole(tx: Transaction, stored: Stored) -> Document:
+    return Document(stored.id, stored.name, "".join(p.text for p in contents(tx, stored.seq)), stored.at)

@@ -1,0 +1,62 @@
+"""Messages without their text: enough to tell which of an import's messages the record already has."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from backstory.store.spaces import Transaction
+
+# Many chats open with the same greeting. Looking at only a few keeps an import linear.
+_OPENINGS = 20
+
+
+class Outline(NamedTuple):
+    seq: int
+    id: str
+    conversation: int
+    fingerprint: int
+    retry_hash: int | None
+    at: int | None
+    """In microseconds, if it is known."""
+    retired: bool
+    aside: bool
+    forgotten: bool
+
+
+def of_conversation(
+    tx: Transaction, conversation: int, *, after: int = 0, limit: int = 2**62
+) -> list[Outline]:
+    return _select(tx, "conversation = ? AND seq > ? ORDER BY seq LIMIT ?", conversation, after, limit)
+
+
+def by_retry_hash(tx: Transaction, hashes: Iterable[int | None]) -> dict[int | None, Outline]:
+    wanted = [hashed for hashed in hashes if hashed is not None]
+    found = _select(tx, "retry_hash IN (??) AND retry_hash IS NOT NULL", wanted) if wanted else []
+    return {outline.retry_hash: outline for outline in found}
+
+
+def by_id(tx: Transaction, ids: Iterable[str]) -> dict[str, Outline]:
+    return {outline.id: outline for outline in _select(tx, "id IN (??)", list(ids))}
+
+
+def opening_with(tx: Transaction, fingerprint: int, *, until: int) -> list[int]:
+    """Some conversations that open with that message, written no later than `until`."""
+    rows = tx.db.run(
+        "SELECT conversation, depth FROM messages WHERE space = ? AND fingerprint = ? AND seq <= ? LIMIT ?",
+        *(tx.space, fingerprint, until, _OPENINGS),
+    )
+    return [conversation for conversation, depth in rows if depth == 0]
+
+
+def _select(tx: Transaction, where: str, *parameters: object) -> list[Outline]:
+    rows = tx.db.run(
+        "SELECT seq, id, conversation, fingerprint, retry_hash, at, dated, retired, depth IS NULL, "
+        f"body IS NULL FROM messages WHERE space = ? AND {where}",
+        *(tx.space, *parameters),
+    )
+    return [
+        Outline(
+            *(seq, id, group, fingerprint, retry_hash, at if dated and not forgotten else None),
+            *(bool(retired), bool(aside), bool(forgotten)),
+        )
+        for seq, id, group, fingerprint, retry_hash, at, dated, retired, aside, forgotten in rows
+    ]
