@@ -55,7 +55,7 @@ def _line(record: Json) -> str:
 
 
 def parse(records: Iterator[Parsed | Skipped]) -> Iterator[tuple[str, Settings | Entry]]:
-    """The settings, then each entry, with its place. Any damage is an error, since entries need each other."""
+    """The settings, then each entry, with its place. Damage is an error, since entries need each other."""
     count, ended = -1, False
     for record in records:
         if isinstance(record, Skipped):
@@ -102,7 +102,9 @@ def _settings(header: Json) -> Settings:
     seconds = header.get("retention")
     if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < 9e12):
         raise InputError(f"'retention' must be a number of seconds, not {seconds!r:.40}")
-    return Settings(_flag(header.get("capture"), "'capture'"), timedelta(seconds=seconds) if seconds else None)
+    return Settings(
+        _flag(header.get("capture"), "'capture'"), timedelta(seconds=seconds) if seconds else None
+    )
 
 
 def _entry(record: Json) -> Entry:
@@ -184,6 +186,10 @@ _CHECKS: dict[str, _Check] = {
     **dict.fromkeys(("parent", "copy_of"), _optional(_id)),
     **dict.fromkeys(("at", "recorded"), times.parse),
     **dict.fromkeys(("expires", "ended"), times.optional),
-    **{"id": _id, "origin": _origin, "message": _object},
-    **{"body": _body, "sources": _sources, "sections": _sections},
+    "id": _id,
+    "origin": _origin,
+    "message": _object,
+    "body": _body,
+    "sources": _sources,
+    "sections": _sections,
 }

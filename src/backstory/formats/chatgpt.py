@@ -11,7 +11,9 @@ from backstory.formats.results import Skipped
 from backstory.records import Json
 
 # A reference is private-use brackets around a kind and its arguments; older ones are in lenticular brackets.
-_REFERENCE = re.compile(" ?\ue200([^\ue200\ue201]*)\ue201| ?【[^【】†]{0,40}†[^【】]{0,200}】|[\ue200-\ue206]")
+_REFERENCE = re.compile(
+    " ?\ue200([^\ue200\ue201]*)\ue201| ?【[^【】†]{0,40}†[^【】]{0,200}】|[\ue200-\ue206]"
+)
 _ENTITY = re.compile('entity\ue202\\[\\s*"[^"]*"\\s*,\\s*"([^"]*)"')
 
 
@@ -37,7 +39,9 @@ def read(place: str, record: Json) -> Iterator[Chat | Skipped]:
             yield Skipped(f"{place}, message {id}", str(error))
     updated = max(filter(None, (at, dates.read(record.get("update_time")))), default=None)
     private = record.get("is_do_not_remember") is True
-    yield Chat(place, name, turns, field(record, "title", str), exported=True, updated=updated, private=private)
+    yield Chat(
+        place, name, turns, field(record, "title", str), exported=True, updated=updated, private=private
+    )
 
 
 def _created(node: Json) -> float:
@@ -58,7 +62,9 @@ def _visible_text(message: Json) -> str:
     ):
         return ""
     parts = [
-        part.get("text") if isinstance(part, dict) and part.get("content_type") == "audio_transcription" else part
+        part.get("text")
+        if isinstance(part, dict) and part.get("content_type") == "audio_transcription"
+        else part
         for part in field(content, "parts", list)
     ]
     text = "\n".join(part for part in parts if isinstance(part, str) and part)

@@ -180,7 +180,9 @@ _BESIDE_AN_ITEM = frozenset(_NAMES["at"] + _NAMES["conversation"])
 def _who(fields: Json) -> tuple[str, str | None]:
     """The role and the speaker. Someone who has a name and no role is a person."""
     labels = {
-        name: label.strip() for name in _NAMES["role"] + _NAMES["name"] if isinstance(label := fields.get(name), str)
+        name: label.strip()
+        for name in _NAMES["role"] + _NAMES["name"]
+        if isinstance(label := fields.get(name), str)
     }
     asked = ["role"] if "role" in fields else _NAMES["role"]
     source = next((name for name in asked if labels.get(name, "").lower() in _ROLES), None)

@@ -47,7 +47,9 @@ class Log:
     def take(self, place: str, record: Json) -> None:
         if record.get("type") == "summary":
             self._summaries[field(record, "leafUuid", str)] = field(record, "summary", str)
-        session = self._sessions.setdefault(field(record, "sessionId", str) or self._name, _Session(place, {}, {}))
+        session = self._sessions.setdefault(
+            field(record, "sessionId", str) or self._name, _Session(place, {}, {})
+        )
         session.title = field(record, "customTitle", str) or session.title
         id = field(record, "uuid", str)
         if id in session.parents:  # A resumed session repeats records.

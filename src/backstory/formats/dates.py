@@ -16,8 +16,21 @@ _DAY_AND_MONTH = re.compile(r"(?<![\d:/.-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(?:\d{4}|\
 _NOISE = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\([^()]*\)|\[[^][]*\]", re.IGNORECASE)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _ZONES = {
-    **{"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
-    **{"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11},
+    "EST": -5,
+    "EDT": -4,
+    "CDT": -5,
+    "MST": -7,
+    "MDT": -6,
+    "PST": -8,
+    "PDT": -7,
+    "CET": 1,
+    "CEST": 2,
+    "EET": 2,
+    "EEST": 3,
+    "JST": 9,
+    "KST": 9,
+    "AEST": 10,
+    "AEDT": 11,
 }
 
 
@@ -89,7 +102,7 @@ def _from_words(text: str, order: DateOrder | None) -> datetime:
     day_first = bool(match) and order == "dmy"
     # Two defaults show whether any part of the date was made up.
     first, second = (
-        parser.parse(_NOISE.sub("", text), default, dayfirst=day_first, tzinfos=_offset)
+        parser.parse(_NOISE.sub("", text), default=default, dayfirst=day_first, tzinfos=_offset)
         for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
     )
     if first != second:

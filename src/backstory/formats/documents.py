@@ -43,7 +43,9 @@ def read(file: File) -> Iterator[Text | Caution]:
         content = content.replace("\r\n", "\n").replace("\r", "\n")
         yield from decoding.cautions(file.place, encoding)
     if not "".join(content).strip():
-        raise InputError("it holds no text" + "; if it is a scan, run OCR on it first" * (file.suffix == ".pdf"))
+        raise InputError(
+            "it holds no text" + "; if it is a scan, run OCR on it first" * (file.suffix == ".pdf")
+        )
     yield Text(file.place, file.name, content)
 
 

@@ -61,7 +61,7 @@ def _write(destination: Path, text: Iterable[str]) -> None:
         descriptor, name = tempfile.mkstemp(".part", ".backstory-", destination.parent)  # For its owner only.
         draft = Path(name)
         # Half of an emoji has no UTF-8 form. It is written as the escape that JSON has for it.
-        with open(descriptor, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+        with os.fdopen(descriptor, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             file.writelines(text)
             file.flush()
             os.fsync(descriptor)

@@ -89,4 +89,4 @@ def objects(record: Json, name: str) -> list[Json]:
     return [item for item in field(record, name, list) if isinstance(item, dict)]
 
 
-_KINDS = {str: "a string", list: "a list", dict: "an object"}
+_KINDS: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}

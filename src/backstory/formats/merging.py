@@ -86,7 +86,9 @@ class Merger:
         new = []
         for (place, draft), mark in zip(lines, marks, strict=True):
             if keyed.get(mark.retry_hash, mark.fingerprint) != mark.fingerprint:
-                reason = f"the id {draft.key!r:.60} already names another message of conversation {name!r:.60}"
+                reason = (
+                    f"the id {draft.key!r:.60} already names another message of conversation {name!r:.60}"
+                )
                 self._tally.skipped.append(Skipped(place, reason))
                 continue
             if mark.retry_hash in keyed or unclaimed.claim(mark):
@@ -121,7 +123,9 @@ class Merger:
             if (tree := conversations.find(tx, free)) is None:
                 break
             namesakes.append(tree)
-        others = conversations.fetch(tx, outlines.opening_with(tx, marks[0].fingerprint, until=self._start or 0))
+        others = conversations.fetch(
+            tx, outlines.opening_with(tx, marks[0].fingerprint, until=self._start or 0)
+        )
         openings = {
             tree.seq: outlines.of_conversation(tx, tree.seq, limit=_OPENING_MESSAGES)
             for tree in (*namesakes, *others.values())

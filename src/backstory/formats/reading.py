@@ -45,7 +45,9 @@ def read(file: File, options: Options) -> Iterator[Item]:
     elif file.suffix in _JSON_SUFFIXES or opening[0] in "[{":
         yield from _json(file, options, opening)
     else:
-        raise InputError(f"its kind is not known; give it one of the suffixes {' '.join(sorted(SUFFIXES))} .zip")
+        raise InputError(
+            f"its kind is not known; give it one of the suffixes {' '.join(sorted(SUFFIXES))} .zip"
+        )
 
 
 def _json(file: File, options: Options, opening: str) -> Iterator[Item]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from backstory.store.documents import Section
@@ -46,7 +47,7 @@ def _headings(text: str) -> Iterator[tuple[int, int, int, str]]:
     skipped = match.end() if (match := _FRONT_MATTER.match(text)) else 0
     starts = [skipped, *(end.end() for end in _LINE_END.finditer(text, skipped)), len(text)]
     tokens = _parser().parse(text[skipped:])
-    for token, inline in zip(tokens, tokens[1:], strict=False):
+    for token, inline in pairwise(tokens):
         if token.type == "heading_open" and token.level == 0 and token.map:
             words = " ".join(inline.content.split())[:_HEADING_CHARACTERS]
             yield starts[token.map[0]], starts[token.map[1]], int(token.tag[1]), words

@@ -42,7 +42,9 @@ def read(file: File) -> Iterator[Parsed | Skipped | Caution]:
             yield Skipped(place, f"it is not {encoding}, as the start of the file is; save it all as UTF-8")
         else:
             if any(cell.strip() for cell in row[len(header) :]):
-                yield Skipped(place, f"it has more cells than the header; quote text that holds {separator!r}")
+                yield Skipped(
+                    place, f"it has more cells than the header; quote text that holds {separator!r}"
+                )
             elif any(cell.strip() for cell in row) and [cell.strip() for cell in row] != header:
                 yield Parsed(place, dict(zip(header, row, strict=False)), size)
 

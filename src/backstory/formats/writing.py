@@ -47,7 +47,9 @@ class Writer:
                 self._queue(partial(self._write_memo, item._replace(text=text)), 1, len(text))
             else:
                 name, parts = prepare_document(item.name, item.content, self._redact)
-                self._queue(partial(self._write_text, name, parts), len(parts), sum(len(p.text) for p in parts))
+                self._queue(
+                    partial(self._write_text, name, parts), len(parts), sum(len(p.text) for p in parts)
+                )
         except InputError as error:
             self._tally.skipped.append(Skipped(item.place, str(error)))
         if self._items >= BATCH_ITEMS or self._characters >= BATCH_CHARACTERS:
@@ -96,7 +98,9 @@ class Writer:
             self._tally.counts["known"] += 1
             return
         at = memo.at or self._now
-        notes.insert(tx, Note(notes.new_id(), memo.text, memo.origin, at, self._now, memo.key, expires=memo.expires))
+        notes.insert(
+            tx, Note(notes.new_id(), memo.text, memo.origin, at, self._now, memo.key, expires=memo.expires)
+        )
         self._tally.counts["notes"] += 1
 
     def _write_text(self, name: str, parts: list[Section], tx: Transaction) -> None:

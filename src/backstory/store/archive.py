@@ -109,7 +109,9 @@ def _messages(
 
 
 def _notes(tx: Transaction, span: tuple[int, int]) -> Iterator[tuple[int, Any]]:
-    bodies = dict(tx.db.run("SELECT seq, body FROM notes WHERE space = ? AND seq BETWEEN ? AND ?", tx.space, *span))
+    bodies: dict[int, bytes] = dict(
+        tx.db.run("SELECT seq, body FROM notes WHERE space = ? AND seq BETWEEN ? AND ?", tx.space, *span)
+    )
     for stored in notes.fetch(tx, bodies):
         note = stored.note
         entry = NoteEntry(
@@ -144,7 +146,9 @@ def put_message(
     )
     if draft.text and not draft.aside:
         said = (entry.at, entry.dated, draft.text)
-        tx.written.append(Source(seq, entry.id, "message", entry.origin, draft.speaker, tree.seq, tree.name, *said))
+        tx.written.append(
+            Source(seq, entry.id, "message", entry.origin, draft.speaker, tree.seq, tree.name, *said)
+        )
     if entry.retired or original is not None:
         tx.revision += 1
     return seq
@@ -159,7 +163,9 @@ def put_note(tx: Transaction, entry: NoteEntry) -> int:
         expires=entry.expires,
     )
     seq = notes.insert(tx, note).seq
-    tx.db.run("UPDATE notes SET body = ? WHERE space = ? AND seq = ?", tx.vault.pack(entry.body), tx.space, seq)
+    tx.db.run(
+        "UPDATE notes SET body = ? WHERE space = ? AND seq = ?", tx.vault.pack(entry.body), tx.space, seq
+    )
     if entry.ended:
         notes.set_ended(tx, seq, entry.ended)
     return seq
