@@ -1,0 +1,62 @@
+"""The few array operations that numpy lacks."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+
+class Growing:
+    """An array that is appended to in amortised constant time. `values` is what it holds."""
+
+    def __init__(self, dtype: DTypeLike, *width: int) -> None:
+        self._buffer: Array = np.zeros((0, *width), dtype)
+        self.values = self._buffer
+
+    def extend(self, rows: Array) -> None:
+        used = len(self.values)
+        needed = used + len(rows)
+        if needed > len(self._buffer):
+            self._buffer = np.empty((needed + needed // 4, *self._buffer.shape[1:]), self._buffer.dtype)
+            self._buffer[:used] = self.values
+        self._buffer[used:needed] = rows
+        self.values = self._buffer[:needed]
+
+
+def offsets(counts: Array) -> Array:
+    """Where each of these consecutive runs starts, and then where the last one ends."""
+    found = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=found[1:])
+    return found
+
+
+def ranges(starts: Array, counts: Array) -> Array:
+    """The ranges with these starts and lengths, end to end."""
+    bounds = offsets(counts)
+    found: Array = np.repeat(starts - bounds[:-1], counts) + np.arange(bounds[-1])
+    return found
+
+
+def owners(counts: Array) -> Array:
+    """For each element of these consecutive runs, which run it is in."""
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+def maxima(groups: Array, values: Array, size: int, least: float = 0.0) -> Array:
+    """The greatest value in each of `size` groups."""
+    found = np.full(size, least, values.dtype)
+    np.maximum.at(found, groups, values)
+    return found
+
+
+def largest(values: Array, count: int) -> Array:
+    """The positions, in order, of the `count` largest positive values. Among equals, the later ones win."""
+    if len(values) <= count:
+        return np.flatnonzero(values > 0)
+    # A sample gives a floor that most values are under, so that few need sorting.
+    sample = values[:: max(1, int((len(values) / count) ** 0.5))]
+    floor = np.sort(sample)[-count]
+    above = np.flatnonzero(values >= floor if floor > 0 else values > 0)
+    return np.sort(above[np.argsort(values[above], kind="stable")[-count:]])

@@ -1,0 +1,151 @@
+"""Recall for one store: indexes what is written, and answers `search`, `recall` and the window."""
+
+from collections.abc import Collection, Mapping, Sequence, Set
+from dataclasses import replace
+
+from backstory.errors import InputError
+from backstory.recall import packing, relevance, shelf
+from backstory.recall.embedder import Embedder, embeds
+from backstory.recall.endpoint import EmbeddingEndpoint
+from backstory.recall.finder import Finder, Query
+from backstory.recall.packing import NOTHING, Packer, Recalled
+from backstory.recall.quoting import Found, SourceKey
+from backstory.recall.view import Cache
+from backstory.records import Hit
+from backstory.store import jobs
+from backstory.store.jobs import Job
+from backstory.store.spaces import Space, Transaction
+from backstory.store.worker import Handler
+from backstory.tokens import Counter
+
+__all__ = ["Engine", "Query", "Recalled", "SourceKey"]
+
+CACHE_BYTES = 512 * 2**20
+VECTORS_JOB = "vectors"
+INDEX_JOB = "index"
+
+_TOKENS_PER_QUOTE = 14
+_OPEN = 0.0
+_DEPTH = 9.0
+_CLEARLY = 0.5
+
+
+class Engine:
+    """Thread-safe. Models load when they are first needed, and never inside a write."""
+
+    def __init__(
+        self, *, embeddings: str | EmbeddingEndpoint | None = "english", cache_bytes: int = CACHE_BYTES
+    ) -> None:
+        if not isinstance(embeddings, str | EmbeddingEndpoint | None) or embeddings == "":
+            raise InputError(
+                f"embeddings is {embeddings!r:.60}; give 'english', 'multilingual', a Hugging Face "
+                "repository, a folder, an EmbeddingEndpoint, or None for words alone"
+            )
+        self._embedder = Embedder(embeddings)
+        self._cache = Cache(cache_bytes)
+        self.finder = Finder(self._embedder, self._cache)
+        self.handlers: Mapping[str, Handler] = {INDEX_JOB: _reindex} | (
+            {VECTORS_JOB: self._embedder.run} if embeddings else {}
+        )
+
+    def derive(self, tx: Transaction) -> None:
+        """Call inside every write that added something."""
+        shelf.add_words(tx)
+        if VECTORS_JOB in self.handlers and (seqs := [source.seq for source in tx.written if embeds(source)]):
+            jobs.enqueue(tx, VECTORS_JOB, min(seqs), tx.last_seq)
+
+    def deleted(self, tx: Transaction, seqs: Collection[int]) -> None:
+        """Call inside the write that deletes these sources, once their rows are gone."""
+        gone = set(seqs)
+        tx.written[:] = [source for source in tx.written if source.seq not in gone]
+        shelf.remove(tx, gone)
+        self.evict(tx.space)
+
+    def evict(self, space: int) -> None:
+        self._cache.drop(space)
+
+    def prepare(self, space: Space) -> None:
+        """Queue whatever is missing, or was made by another model or version."""
+        model = self._embedder.model()
+        recipe = model.recipe if model else None
+        with space.read() as tx:
+            needed = _missing(tx, recipe)
+        if needed:
+            with space.write(create=False) as tx:
+                for kind, first, last in _missing(tx, recipe):
+                    jobs.enqueue(tx, kind, first, last)
+            space.record.committed()
+
+    def search(self, spaces: Sequence[Space], query: Query, limit: int) -> list[Hit]:
+        return [item.hit(item.passages[0][0]) for item in self._find(spaces, query, limit)[:limit]]
+
+    def recall(self, spaces: Sequence[Space], query: Query, *, budget: int, count: Counter) -> Recalled:
+        found = self._find(spaces, query, budget // _TOKENS_PER_QUOTE + 20)
+        pieces = [piece for _, piece in packing.offers(found)]
+        return Packer(found, query.text, query.now, count).fill(pieces, budget)
+
+    def gated(
+        self,
+        spaces: Sequence[Space],
+        query: Query,
+        *,
+        budget: int,
+        spare: int,
+        held: Set[SourceKey],
+        asking: SourceKey | None,
+        count: Counter,
+        quoted: str = "",
+    ) -> Recalled:
+        """What is worth adding to a window that shows the `held` sources and the `quoted` text."""
+        if relevance.is_courtesy(query.text):
+            return NOTHING
+        wanted = budget // _TOKENS_PER_QUOTE + 20 + min(len(held), 100)
+        found = self._find(spaces, replace(query, explain=True), wanted, asking=True)
+        if not found or found[0].score < _OPEN:
+            return NOTHING
+        floor = found[0].score - _DEPTH
+        best_held = floor
+        offers = []
+        for score, (item, (start, end)) in packing.offers(found):
+            if item.key in held or item.key == asking or item.source.text[start:end].strip() in quoted:
+                best_held = max(best_held, score)
+            elif score >= floor:
+                offers.append((score, (item, (start, end))))
+        packer = Packer([item for item in found if item.key not in held], query.text, query.now, count)
+        recalled = packer.fill([piece for score, piece in offers if score > best_held + _CLEARLY], budget)
+        if recalled.recall.tokens < spare:
+            recalled = packer.fill([piece for _, piece in offers], spare)
+        return recalled
+
+    def _find(
+        self, spaces: Sequence[Space], query: Query, count: int, *, asking: bool = False
+    ) -> list[Found]:
+        if not query.text.strip():
+            return []
+        found = [
+            item
+            for space in dict.fromkeys(spaces)
+            for item in self.finder.find(space, query, count, asking=asking)
+        ]
+        return sorted(found, key=lambda item: -item.score)
+
+
+def _missing(tx: Transaction, recipe: str | None) -> list[tuple[str, int, int]]:
+    found = []
+    if (outdated := shelf.outdated_words(tx)) and not jobs.waiting(tx, INDEX_JOB):
+        found.append((INDEX_JOB, outdated[0].first, outdated[-1].last))
+    if (
+        recipe
+        and (reach := shelf.vectors_reach(tx, recipe)) < tx.last_seq
+        and not jobs.waiting(tx, VECTORS_JOB)
+    ):
+        found.append((VECTORS_JOB, reach + 1, tx.last_seq))
+    return found
+
+
+def _reindex(space: Space, job: Job) -> None:
+    with space.write(create=False) as tx:
+        outdated = shelf.outdated_words(tx)[:1]
+        for extent in outdated:
+            shelf.rebuild_words(tx, extent)
+        jobs.advance(tx, job, outdated[0].last if outdated else job.last)

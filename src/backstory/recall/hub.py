@@ -1,0 +1,65 @@
+"""Finds a model's files: in a folder, in the Hugging Face cache, or by downloading them there."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from backstory.recall.endpoint import EmbeddingError
+
+TOKENIZER = "tokenizer.json"
+# Best first. Safetensors gives word vectors alone, since there is nothing here to run it with.
+WEIGHTS = (
+    "onnx/model_quantized.onnx",
+    "onnx/model_quint8_avx2.onnx",
+    "onnx/model.onnx",
+    "model.onnx",
+    "model.safetensors",
+)
+
+
+class Files(NamedTuple):
+    tokenizer: Path
+    weights: Path
+
+
+def locate(name: str) -> Files:
+    """Touches the network only if the model is not on this machine."""
+    if (folder := Path(name).expanduser()).is_dir():
+        if files := _within(folder):
+            return files
+        raise EmbeddingError(f"{folder} needs {TOKENIZER} and one of {', '.join(WEIGHTS)}")
+    return _cached(name) or _download(name)
+
+
+def _within(folder: Path) -> Files | None:
+    weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
+    return Files(folder / TOKENIZER, weights) if weights and (folder / TOKENIZER).is_file() else None
+
+
+def _cached(repository: str) -> Files | None:
+    """Follows the cache's documented layout: importing its client would double the time to a first answer."""
+    home = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "huggingface"
+    cache = Path(os.environ.get("HF_HUB_CACHE") or Path(home) / "hub").expanduser()
+    folder = cache / f"models--{repository.replace('/', '--')}"
+    try:
+        return _within(folder / "snapshots" / (folder / "refs" / "main").read_text().strip())
+    except OSError:
+        return None
+
+
+def _download(repository: str) -> Files:
+    from huggingface_hub import hf_hub_download
+
+    def first(fetch: Callable[[str, str], object], names: tuple[str, ...]) -> Path:
+        for name in names:
+            try:
+                return Path(str(fetch(repository, name)))
+            except Exception as error:  # The client's own errors, its HTTP library's, and the disk's.
+                cause = type(error).__name__
+        raise EmbeddingError(
+            f"the embedding model {repository} cannot be downloaded ({cause}); check the name and the "
+            "connection, or set embeddings to a folder that holds the model"
+        )
+
+    return Files(first(hf_hub_download, (TOKENIZER,)), first(hf_hub_download, WEIGHTS))

@@ -1,0 +1,70 @@
+"""The fitted model that turns signals into a score: a linear part, and one small hidden layer."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from backstory.recall.arrays import Array
+
+
+@dataclass(frozen=True)
+class Network:
+    names: list[str]
+    linear: Array
+    hidden: Array
+    bias: Array
+    output: Array
+
+    def score(self, signals: Array) -> Array:
+        found: Array = signals @ self.linear + np.maximum(signals @ self.hidden + self.bias, 0) @ self.output
+        return found
+
+    def explain(self, signals: Array) -> list[dict[str, float]]:
+        """For each row, what each family of signals adds to the score of a row of zeros.
+
+        These are integrated gradients, which for one layer of rectifiers are exact.
+        """
+        rise = signals @ self.hidden
+        gain = np.maximum(rise + self.bias, 0) - np.maximum(self.bias, 0)
+        active = np.divide(gain, rise, out=np.zeros_like(gain), where=rise != 0)
+        shares = signals * (self.linear + (active * self.output) @ self.hidden.T)
+        families = [name.partition(".")[0] for name in self.names]
+        distinct = list(dict.fromkeys(families))
+        sums = shares @ np.equal.outer(families, distinct)
+        return [dict(zip(distinct, row, strict=True)) for row in sums.tolist()]
+
+    def to_json(self) -> dict[str, Any]:
+        rows = np.column_stack([self.linear, self.hidden]).astype(float).round(3).tolist()
+        return {
+            "bias": self.bias.astype(float).round(3).tolist(),
+            "output": self.output.astype(float).round(3).tolist(),
+            "signals": dict(zip(self.names, rows, strict=True)),
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Network":
+        rows = np.array(list(stored["signals"].values()))
+        return cls(
+            list(stored["signals"]),
+            rows[:, 0],
+            rows[:, 1:],
+            np.array(stored["bias"]),
+            np.array(stored["output"]),
+        )
+
+
+@dataclass(frozen=True)
+class Weights:
+    ranker: Network
+    gate: Network
+
+
+@cache
+def shipped() -> Weights:
+    """What `python -m benchmarks.fit` wrote."""
+    stored = json.loads(resources.files("backstory.recall").joinpath("weights.json").read_text())
+    return Weights(Network.from_json(stored["ranker"]), Network.from_json(stored["gate"]))

@@ -1,0 +1,31 @@
+"""Cuts a long text into passages: long enough to stand alone, short enough that many fit in a prompt."""
+
+Span = tuple[int, int]
+
+WHOLE = 640
+"""A text of up to this many characters is one passage."""
+_SHORTEST = 320
+_LONGEST = 480
+_BREAKS = (("\n\n",), ("\n",), (". ", "? ", "! ", "。", "？", "！", "। "), ("; ", ", ", "，", "、"), (" ",))
+
+
+def spans(text: str) -> list[Span]:
+    """Spans that cover `text` with no gap, so that neighbours join into a verbatim quote."""
+    found = []
+    start = 0
+    while len(text) - start > WHOLE:
+        end = _cut(text, start + _SHORTEST, min(start + _LONGEST, len(text) - _SHORTEST))
+        found.append((start, end))
+        start = end
+    found.append((start, len(text)))
+    return found
+
+
+def _cut(text: str, earliest: int, latest: int) -> int:
+    for marks in _BREAKS:
+        cuts = [at + len(mark) for mark in marks if (at := text.find(mark, earliest, latest)) >= 0]
+        if cuts:
+            return min(cuts)
+    # With no break in reach, a word that began just before it is still kept whole.
+    space = text.rfind(" ", earliest - 64, earliest)
+    return space + 1 if space >= 0 else latest
