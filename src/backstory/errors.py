@@ -29,5 +29,9 @@ class EncryptionError(StoreError):
     """The encryption key is missing or wrong, or encrypted data was altered."""
 
 
+class ModelError(BackstoryError):
+    """A language model could not be reached, or its answer could not be used."""
+
+
 class BackstoryWarning(UserWarning):
     """Backstory carried on, with less than it would normally give."""

@@ -30,6 +30,12 @@ def checked_name(value: object, what: str) -> str:
     return checked_text(value, what, NAME_CHARACTERS)
 
 
+def checked_id(value: object) -> str:
+    """Our ids are ASCII. Anything else, which a database's text may refuse, becomes an id that nothing has."""
+    id = checked_name(value, "the id")
+    return id if id.isascii() and id.isprintable() else "?"
+
+
 def checked_count(value: object, what: str, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
         raise InputError(f"{what} must be a whole number of at least {least}, not {value!r:.40}")

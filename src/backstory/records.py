@@ -53,6 +53,15 @@ class Citation:
 
 
 @dataclass(frozen=True, slots=True)
+class Relation:
+    """What an extracted note says, in parts: Ines, home, Porto."""
+
+    subject: str
+    attribute: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
 class Note:
     """A short statement, which holds from `at` until `until`."""
 
@@ -70,6 +79,10 @@ class Note:
     until: datetime | None = None
     """When it stops holding: by expiry, by `end`, or because a later note has its key."""
     replaced_by: str | None = None
+    kind: Literal["note", "lesson"] = "note"
+    relation: Relation | None = None
+    confirmed: datetime | None = None
+    """When its owner last said that it is right."""
 
     def holds(self, at: datetime) -> bool:
         return self.at <= at and (self.until is None or at < self.until)
@@ -109,6 +122,67 @@ class Recall:
     text: str
     tokens: int
     hits: tuple[Hit, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """Words of a message or a note, with where they came from."""
+
+    text: str
+    source: str
+    origin: Origin
+    speaker: str | None
+    conversation: str | None
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """Another name that was mentioned together with the one asked about."""
+
+    name: str
+    mentions: int
+    latest: Excerpt
+
+
+@dataclass(frozen=True, slots=True)
+class About:
+    """What memory holds about a person, place or thing."""
+
+    name: str
+    mentions: int
+    timeline: tuple[Excerpt, ...]
+    """The latest mentions, earliest first."""
+    neighbours: tuple[Link, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    """What matters in a conversation, or about the user, in their own words."""
+
+    text: str
+    tokens: int
+    sections: Mapping[str, tuple[Excerpt, ...]]
+    """The lines of `text` under their headings, each with its source."""
+
+
+@dataclass(frozen=True, slots=True)
+class Concern:
+    """Notes that their owner should confirm or end."""
+
+    reason: Literal["contradiction", "stale", "unverified"]
+    notes: tuple[Note, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """A language model's answer. An `llm` may return one of these in place of a string."""
+
+    text: str
+    tokens: int | None = None
+    """Input and output together, as the provider reported them."""
+    finished: bool = True
+    """False if the answer was cut off."""
 
 
 @dataclass(frozen=True, slots=True)

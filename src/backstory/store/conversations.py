@@ -9,6 +9,11 @@ from backstory.records import Conversation
 from backstory.store.database import Row
 from backstory.store.spaces import Transaction
 
+HOLDS_A_MESSAGE = (
+    "EXISTS (SELECT 1 FROM messages m "
+    "WHERE m.space = c.space AND m.conversation = c.seq AND m.body IS NOT NULL)"
+)
+
 
 class Tree(NamedTuple):
     """A conversation's row."""
@@ -61,6 +66,12 @@ def rename(tx: Transaction, tree: Tree, name: str) -> Tree:
     return tree._replace(name=name)
 
 
+def drop_titles(tx: Transaction, seqs: Iterable[int]) -> None:
+    for tree in fetch(tx, seqs).values():
+        if tree.title is not None:
+            rename(tx, tree._replace(title=None), tree.name)
+
+
 def set_head(tx: Transaction, conversation: int, head: int | None) -> None:
     tx.db.run("UPDATE conversations SET head = ? WHERE space = ? AND seq = ?", head, tx.space, conversation)
 
@@ -79,8 +90,7 @@ def captures(tx: Transaction, name: str | None) -> bool:
 def summaries(tx: Transaction, *, limit: int | None = None, offset: int = 0) -> list[Conversation]:
     """The conversations that hold any message, the most recently written to first."""
     page = tx.db.run(
-        "SELECT seq FROM conversations c WHERE space = ? AND EXISTS (SELECT 1 FROM messages m "
-        "WHERE m.space = c.space AND m.conversation = c.seq AND m.body IS NOT NULL) "
+        f"SELECT seq FROM conversations c WHERE space = ? AND {HOLDS_A_MESSAGE} "
         "ORDER BY coalesce(head, seq) DESC LIMIT ? OFFSET ?",
         *(tx.space, 2**62 if limit is None else min(limit, 2**62), min(offset, 2**62)),
     )

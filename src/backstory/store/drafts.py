@@ -27,6 +27,7 @@ ORIGINS: dict[str, Origin] = {
     "function": "tool",
 }
 TEXT_BLOCKS = frozenset({"text", "input_text", "output_text"})
+TEXT_OUTPUTS = frozenset({"function_call_output", "custom_tool_call_output"})
 THINKING_BLOCKS = frozenset({"thinking", "redacted_thinking", "reasoning"})
 
 _PLAIN_FIELDS = frozenset({"role", "content", "name", "at", "id"})
@@ -53,6 +54,15 @@ class Draft(NamedTuple):
     at: datetime | None = None
     key: str | None = None
     dated: bool = True
+
+    @property
+    def digest(self) -> str:
+        """Of a tool's output: names the whole of it, even after it is shortened."""
+        return self.identity.rpartition("\0")[2]
+
+    def blank(self) -> "Draft":
+        """Only the fingerprint, which is all that is kept of something forgotten."""
+        return self._replace(message={}, speaker=None, text="")
 
 
 def listed(messages: object) -> list[Any]:
@@ -91,11 +101,13 @@ def read(message: object, redact: Redactor) -> Draft:
     if speaker is not None:
         speaker = redact(limits.checked_text(speaker, "'name'", limits.NAME_CHARACTERS, empty=True)) or None
 
-    if role == "user" and isinstance(content, str) and given.keys() <= _PLAIN_FIELDS:  # Most of any import.
+    # Nearly every message is plain text, which is read several times faster this way.
+    if role in ("user", "assistant") and isinstance(content, str) and given.keys() <= _PLAIN_FIELDS:
         limits.within(len(content), limits.MESSAGE_CHARACTERS, "the message")
         text = redact(marks.strip(content))
-        plain = plain_message(role, speaker, text)
-        return Draft(plain, role, "user", speaker, text, f"user\0{text.strip()}", at=at, key=key)
+        if said := _said(role, text):
+            plain = plain_message(role, speaker, text)
+            return Draft(plain, role, ORIGINS[role], speaker, text, f"{role}\0{said}", False, (), (), at, key)
 
     kept = {name: value for name, value in given.items() if name != "at" and (name != "id" or key is None)}
     _check_size(kept)
@@ -156,8 +168,6 @@ def _unmarked_block(block: Any, results: bool) -> Any:
 def _check_size(message: Json) -> None:
     if isinstance(content := message.get("content"), str):
         limits.within(len(content), limits.MESSAGE_CHARACTERS, "the message")
-        if message.keys() <= _PLAIN_FIELDS:
-            return
     try:
         size = len(to_json(message))
     except (TypeError, ValueError, RecursionError) as error:
@@ -206,8 +216,7 @@ def _interpret(message: Json, speaker: str | None) -> Draft:
     text = "\n".join(content.texts)
     limits.within(len(text), limits.MESSAGE_CHARACTERS, "the message")
 
-    said = (_INLINE_THINKING.sub("", text) if origin == "assistant" else text).strip()
-    essence = "\0".join([said, *content.media])
+    essence = "\0".join([_said(role, text), *content.media])
     if origin == "tool":
         essence = marks.digest_of_cut(text) or _digest(essence)
     identity = "\0".join([role, *content.calls, *content.results, essence])
@@ -215,6 +224,10 @@ def _interpret(message: Json, speaker: str | None) -> Draft:
     return Draft(
         message, role, origin, speaker, text, identity, aside, tuple(content.calls), tuple(content.results)
     )
+
+
+def _said(role: str, text: str) -> str:
+    return (_INLINE_THINKING.sub("", text) if role == "assistant" and "</think>" in text else text).strip()
 
 
 def _take_chat_message(message: Json, content: _Content) -> str:
@@ -244,7 +257,7 @@ def _take_item(item: Json, content: _Content) -> str:
     if kind.endswith(("_output", "_response")):
         content.results += [call] if isinstance(call, str) else []
         output = item.get("output")
-        if isinstance(output, str) or kind in ("function_call_output", "custom_tool_call_output"):
+        if isinstance(output, str) or kind in TEXT_OUTPUTS:
             content.take(output)
         else:
             content.take_unknown(item)

@@ -68,8 +68,35 @@ def enqueue(tx: Transaction, kind: str, first: int, last: int, *, subject: int =
         )
 
 
+def schedule(tx: Transaction, kind: str, due: datetime) -> None:
+    """Have the space's one job of this kind run no later than `due`."""
+    tx.db.run(
+        "INSERT INTO jobs (space, kind, subject, id, first_seq, last_seq, due) VALUES (?, ?, 0, 0, 1, 0, ?) "
+        "ON CONFLICT (space, kind, subject, id) DO UPDATE SET due = excluded.due, lease = NULL "
+        "WHERE jobs.due IS NULL OR jobs.due > excluded.due",
+        *(tx.space, kind, times.micros(due)),
+    )
+
+
+def split(tx: Transaction, job: Job, through: int) -> None:
+    """Make a job of its own of what comes after `through`, so that one bad batch holds nothing else up."""
+    mine = f"{_THIS_JOB} AND lease = ? AND last_seq > ?"
+    tx.db.run(
+        "INSERT INTO jobs (space, kind, subject, id, first_seq, last_seq, due) "
+        f"SELECT space, kind, subject, ?, ?, last_seq, ? FROM jobs WHERE {mine}",
+        *(secrets.randbits(62), through + 1, _now(), *job.key, job.lease, through),
+    )
+    tx.db.run(f"UPDATE jobs SET last_seq = ? WHERE {mine}", through, *job.key, job.lease, through)
+
+
 def waiting(tx: Transaction, kind: str) -> bool:
     return bool(tx.db.run("SELECT 1 FROM jobs WHERE space = ? AND kind = ? LIMIT 1", tx.space, kind))
+
+
+def reach(tx: Transaction, kind: str, subject: int) -> int:
+    """The last `seq` that a job on this subject covers; 0 if there is none."""
+    sql = "SELECT max(last_seq) FROM jobs WHERE space = ? AND kind = ? AND subject = ?"
+    return tx.db.run(sql, tx.space, kind, subject)[0][0] or 0
 
 
 def claim(record: Record, kinds: Collection[str]) -> tuple[Space, Job] | None:
@@ -125,7 +152,7 @@ def hand_back(db: Connection, job: Job) -> None:
 
 def retry(db: Connection) -> None:
     """Make every job that failed or is waiting due now."""
-    db.run("UPDATE jobs SET due = ?, attempts = 0 WHERE lease IS NULL", _now())
+    db.run("UPDATE jobs SET due = ?, attempts = 0 WHERE lease IS NULL AND error IS NOT NULL", _now())
 
 
 def backlog(db: Connection, space: int | None = None) -> tuple[Backlog, ...]:
@@ -134,7 +161,8 @@ def backlog(db: Connection, space: int | None = None) -> tuple[Backlog, ...]:
     rows = db.run(
         "SELECT kind, sum(CASE WHEN due IS NULL THEN 0 ELSE last_seq - first_seq + 1 END), "
         "sum(CASE WHEN attempts = 0 THEN 0 ELSE last_seq - first_seq + 1 END), max(error) "
-        f"FROM jobs {where} GROUP BY kind ORDER BY kind",
+        f"FROM jobs {where} GROUP BY kind HAVING max(last_seq - first_seq) >= 0 OR max(attempts) > 0 "
+        "ORDER BY kind",
         *parameters,
     )
     return tuple(Backlog(kind, int(pending), int(failed), error) for kind, pending, failed, error in rows)

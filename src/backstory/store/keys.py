@@ -1,7 +1,7 @@
 """Each space's keys, and the store's key, which wraps them.
 
 A space's secret is 64 random bytes: one half keys its hashes, and the other encrypts its bodies once the
-store has a key. Changing the store's key therefore rewraps the secrets and touches nothing else.
+store has a key.
 """
 
 import hashlib

@@ -17,11 +17,11 @@ from backstory.store.conversations import Tree
 from backstory.store.drafts import Draft, plain_message
 from backstory.store.spaces import Source, Transaction
 
-_COLUMNS = (
+COLUMNS = (
     "space, seq, id, conversation, parent, depth, fingerprint, retry_hash, original, receipt, retired, "
     "origin, at, utc_offset, dated, recorded, body"
 )
-INSERT = f"INSERT INTO messages ({_COLUMNS}) VALUES ({', '.join('?' * len(_COLUMNS.split()))})"
+INSERT = f"INSERT INTO messages ({COLUMNS}) VALUES ({', '.join('?' * len(COLUMNS.split()))})"
 
 
 class Stored(NamedTuple):
@@ -40,7 +40,9 @@ def new_ids(count: int) -> list[str]:
     return [f"m{batch}{position:02x}" for position in range(count)]
 
 
-def pack(tx: Transaction, draft: Draft) -> bytes:
+def pack(tx: Transaction, draft: Draft) -> bytes | None:
+    if not draft.message:
+        return None
     plain = draft.message == plain_message(draft.role, draft.speaker, draft.text)
     return tx.vault.pack([draft.role, draft.speaker, draft.text, draft.key, None if plain else draft.message])
 
@@ -154,8 +156,45 @@ def fetch(tx: Transaction, seqs: Iterable[int]) -> list[Stored]:
 
 def of_conversation(tx: Transaction, name: str, *, retired: bool = False) -> list[Stored]:
     """The live branch in order, or with `retired` the whole tree."""
-    tree = conversations.find(tx, name)
-    return select(tx, "m.conversation = ? AND m.retired <= ?", tree.seq, int(retired)) if tree else []
+    return said_between(tx, name, None, None, retired=retired)
+
+
+def first_spoken(tx: Transaction, conversation: int, first: int, last: int, count: int) -> list[Stored]:
+    """The first live messages of the user and the assistant in a range."""
+    rows = tx.db.run(
+        "SELECT seq FROM messages WHERE space = ? AND conversation = ? AND seq BETWEEN ? AND ? AND retired = 0 "
+        "AND depth IS NOT NULL AND body IS NOT NULL AND origin IN ('user', 'assistant') ORDER BY seq LIMIT ?",
+        *(tx.space, conversation, first, last, count),
+    )
+    return fetch(tx, [seq for (seq,) in rows])
+
+
+def latest_of_user(tx: Transaction, count: int) -> list[Stored]:
+    rows = tx.db.run(
+        "SELECT seq FROM messages WHERE space = ? AND origin = 'user' AND retired = 0 ORDER BY seq DESC LIMIT ?",
+        *(tx.space, count),
+    )
+    return fetch(tx, [seq for (seq,) in rows])
+
+
+def said_between(
+    tx: Transaction,
+    conversation: str | None,
+    since: datetime | None,
+    until: datetime | None,
+    *,
+    retired: bool,
+) -> list[Stored]:
+    where, parameters = ["m.retired <= ?"], [int(retired)]
+    if conversation is not None:
+        tree = conversations.find(tx, conversation)
+        where.append("m.conversation = ?")
+        parameters.append(tree.seq if tree else 0)
+    for condition, moment in (("m.at >= ?", since), ("m.at < ?", until)):
+        if moment is not None:
+            where.append(condition)
+            parameters.append(times.micros(moment))
+    return select(tx, " AND ".join(where), *parameters)
 
 
 def select(tx: Transaction, where: str, *parameters: object) -> list[Stored]:

@@ -7,16 +7,23 @@ import secrets
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import astuple
 from datetime import datetime
 from typing import NamedTuple
 
 from backstory import times
-from backstory.records import Citation, Note, Origin
+from backstory.records import Citation, Json, Note, Origin, Relation
 from backstory.store import conversations
 from backstory.store.spaces import Source, Transaction
 
 # A note is never ended by one of a less trusted origin.
 TRUST: dict[Origin, int] = {"user": 2, "application": 2, "document": 1, "assistant": 1, "tool": 0}
+
+# A note is set aside while every message that it came from is on a retired branch.
+RETIRED = (
+    "coalesce((SELECT min((SELECT m.retired FROM messages m WHERE m.space = c.space AND m.seq = c.source)) "
+    "FROM citations c WHERE c.space = notes.space AND c.note = notes.seq), 0) = 1"
+)
 
 
 class Stored(NamedTuple):
@@ -40,7 +47,7 @@ def insert(tx: Transaction, note: Note, quotes: Mapping[int, str] | None = None)
         "utc_offset, recorded, expires, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(tx.space, seq, note.id, note.origin, _key_hash(tx, note.key), _text_hash(tx, note.text)),
         *(int(note.pinned), scope, times.micros(note.at), times.offset(note.at), times.micros(note.recorded)),
-        *(note.expires and times.micros(note.expires), tx.vault.pack({"text": note.text, "key": note.key})),
+        *(note.expires and times.micros(note.expires), _body(tx, note)),
     )
     cite(tx, seq, quotes or {})
     tx.written.append(Source(seq, note.id, "note", note.origin, None, 0, None, note.at, True, note.text))
@@ -62,6 +69,15 @@ def set_ended(tx: Transaction, seq: int, at: datetime | None) -> None:
     tx.revision += 1
 
 
+def update(tx: Transaction, seq: int, note: Note) -> None:
+    """Store whether a note is pinned, and when it was confirmed."""
+    tx.db.run(
+        "UPDATE notes SET pinned = ?, body = ? WHERE space = ? AND seq = ?",
+        *(int(note.pinned), _body(tx, note), tx.space, seq),
+    )
+    tx.revision += 1
+
+
 def get(tx: Transaction, id: str) -> Stored | None:
     return next(iter(select(tx, "id = ?", id)), None)
 
@@ -74,12 +90,20 @@ def every(tx: Transaction) -> list[Stored]:
     return select(tx, "1 = 1")
 
 
+def live(tx: Transaction) -> list[Stored]:
+    return select(tx, f"NOT {RETIRED}")
+
+
 def pinned(tx: Transaction) -> list[Stored]:
-    return select(tx, "pinned = 1")
+    return select(tx, f"pinned = 1 AND NOT {RETIRED}")
+
+
+def with_key(tx: Transaction, key: str) -> list[Stored]:
+    return select(tx, f"key_hash = ? AND NOT {RETIRED}", _key_hash(tx, key))
 
 
 def with_text(tx: Transaction, text: str) -> list[Stored]:
-    return select(tx, "text_hash = ?", _text_hash(tx, text))
+    return select(tx, f"text_hash = ? AND NOT {RETIRED}", _text_hash(tx, text))
 
 
 def select(tx: Transaction, where: str, *parameters: object) -> list[Stored]:
@@ -111,7 +135,7 @@ def select(tx: Transaction, where: str, *parameters: object) -> list[Stored]:
             expires=_time(expires),
             until=_time(until),
             replaced_by=successor,
-            **tx.vault.unpack(body),
+            **_fields(tx, body),
         )
         found.append(Stored(seq, note, tuple(citations[seq]), _time(ended)))
     return found
@@ -122,7 +146,7 @@ def _timelines(tx: Transaction, keys: set[int]) -> dict[tuple[int, int, int], li
     timelines = defaultdict(list)
     rows = tx.db.run(
         "SELECT at, seq, id, key_hash, conversation, origin FROM notes "
-        "WHERE space = ? AND key_hash IN (??) AND key_hash IS NOT NULL",
+        f"WHERE space = ? AND key_hash IN (??) AND key_hash IS NOT NULL AND NOT {RETIRED}",
         *(tx.space, list(keys)),
     )
     for at, seq, id, key, scope, origin in sorted(rows):
@@ -141,6 +165,21 @@ def _citations(tx: Transaction, notes: list[int]) -> dict[int, dict[int, Citatio
     for note, source, id, body in sorted(rows):
         citations[note][source] = Citation(id, tx.vault.unpack(body))
     return citations
+
+
+def _body(tx: Transaction, note: Note) -> bytes:
+    relation = note.relation and astuple(note.relation)
+    confirmed = note.confirmed and note.confirmed.isoformat()
+    return tx.vault.pack(
+        {"text": note.text, "key": note.key, "kind": note.kind, "relation": relation, "confirmed": confirmed}
+    )
+
+
+def _fields(tx: Transaction, body: bytes) -> Json:
+    fields: Json = tx.vault.unpack(body)
+    relation = fields.get("relation")
+    confirmed = times.optional(fields.get("confirmed"), "confirmed")
+    return fields | {"relation": relation and Relation(*relation), "confirmed": confirmed}
 
 
 def _time(micros: int | None) -> datetime | None:

@@ -37,6 +37,7 @@ CREATE INDEX messages_by_conversation ON messages (space, conversation, seq);
 CREATE INDEX messages_by_fingerprint ON messages (space, fingerprint);
 CREATE INDEX messages_by_retry ON messages (space, retry_hash) WHERE retry_hash IS NOT NULL;
 CREATE INDEX messages_copied ON messages (space, original) WHERE original IS NOT NULL;
+CREATE INDEX messages_forgotten ON messages (space) WHERE body IS NULL;
 CREATE INDEX messages_retired ON messages (space, retired, seq) WHERE retired = 1;
 
 CREATE TABLE notes (
@@ -75,12 +76,18 @@ CREATE TABLE segments (
     PRIMARY KEY (space, kind, first_seq)
 );
 
+CREATE TABLE summaries (
+    space BIGINT NOT NULL, conversation BIGINT NOT NULL, last_seq BIGINT NOT NULL, body {bytes} NOT NULL,
+    PRIMARY KEY (space, conversation, last_seq)
+);
+
 CREATE TABLE receipts (
     space BIGINT NOT NULL, number BIGINT NOT NULL, id TEXT NOT NULL, conversation BIGINT NOT NULL,
-    tip BIGINT NOT NULL, figures TEXT NOT NULL, body {bytes},
+    tip BIGINT NOT NULL, reply_hash BIGINT, figures TEXT NOT NULL, body {bytes},
     PRIMARY KEY (space, number), UNIQUE (space, id)
 );
 CREATE INDEX receipts_by_tip ON receipts (space, tip);
+CREATE INDEX receipts_by_reply ON receipts (space, reply_hash) WHERE reply_hash IS NOT NULL;
 CREATE INDEX receipts_by_conversation ON receipts (space, conversation, number);
 
 CREATE TABLE pieces (
@@ -103,6 +110,11 @@ CREATE TABLE jobs (
 );
 CREATE INDEX jobs_by_due ON jobs (due);
 
+CREATE TABLE access_keys (
+    id TEXT PRIMARY KEY, digest {bytes} NOT NULL UNIQUE, owner {bytes}, label {bytes} NOT NULL,
+    created BIGINT NOT NULL, revoked BIGINT
+);
+
 CREATE TABLE spending (day TEXT PRIMARY KEY, tokens BIGINT NOT NULL);
 
 INSERT INTO meta (name, value) VALUES ('format', '0')
@@ -120,6 +132,7 @@ TABLES: dict[str, tuple[str, ...]] = {
     "documents": ("seq",),
     "sections": ("seq",),
     "segments": ("kind", "first_seq"),
+    "summaries": ("conversation", "last_seq"),
     "receipts": ("number",),
     "pieces": ("conversation", "digest"),
     "showings": (),

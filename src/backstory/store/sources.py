@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from backstory import times
-from backstory.store import conversations
+from backstory.store import conversations, notes
 from backstory.store.database import Row
 from backstory.store.spaces import Source, Transaction
 
@@ -18,16 +18,36 @@ def fetch(tx: Transaction, seqs: Iterable[int]) -> list[Source]:
     return _select(tx, "IN (??)", list(seqs))
 
 
+def numbered(tx: Transaction, ids: list[str]) -> list[int]:
+    """The `seq` of the messages and notes with these ids."""
+    rows = tx.db.run(
+        "SELECT seq FROM messages WHERE space = ? AND id IN (??) AND body IS NOT NULL "
+        "UNION SELECT seq FROM notes WHERE space = ? AND id IN (??)",
+        *(tx.space, ids, tx.space, ids),
+    )
+    return [seq for (seq,) in rows]
+
+
+def small_library(tx: Transaction, characters: int) -> list[Source]:
+    """The sections of all the space's documents; none if together they are longer than `characters`."""
+    [(total,)] = tx.db.run("SELECT sum(characters) FROM documents WHERE space = ?", tx.space)
+    if not total or total > characters:
+        return []
+    return fetch(tx, [seq for (seq,) in tx.db.run("SELECT seq FROM sections WHERE space = ?", tx.space)])
+
+
 def hidden(tx: Transaction) -> list[int]:
     """Sources that are indexed but must not be recalled. This changes only with the revision or the epoch.
 
-    They are retired messages, and a fork's copies of messages that are still live where they were first said.
+    They are retired messages, notes drawn only from those, and a fork's copies of messages that are still
+    live where they were first said.
     """
     rows = tx.db.run(
         "SELECT seq FROM messages WHERE space = ? AND retired = 1 UNION "
         "SELECT c.seq FROM messages c WHERE c.space = ? AND c.original IS NOT NULL AND EXISTS (SELECT 1 FROM "
-        "messages o WHERE o.space = c.space AND o.seq = c.original AND o.retired = 0 AND o.body IS NOT NULL)",
-        *(tx.space, tx.space),
+        "messages o WHERE o.space = c.space AND o.seq = c.original AND o.retired = 0 AND o.body IS NOT NULL)"
+        f" UNION SELECT seq FROM notes WHERE space = ? AND {notes.RETIRED}",
+        *(tx.space, tx.space, tx.space),
     )
     return [seq for (seq,) in rows]
 

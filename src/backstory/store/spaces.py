@@ -47,6 +47,8 @@ class Transaction:
     epoch: int = 0
     """Rises when anything is deleted. Nothing cached under an earlier epoch may be served."""
     settings: Settings = field(default_factory=Settings)
+    opened_at: int = 0
+    """What `last_seq` was when the transaction began."""
     written: list[Source] = field(default_factory=list)
     """What this transaction has added, in order."""
     restoring: bool = False
@@ -96,6 +98,12 @@ class Space:
             yield self._transaction(db, rows)
 
     @contextmanager
+    def nothing(self) -> Iterator[Transaction]:
+        """Reads as if the space did not exist."""
+        with self.record.database.read() as db:
+            yield self._transaction(db, [])
+
+    @contextmanager
     def write(self, *, create: bool = True) -> Iterator[Transaction]:
         """Lock the space. Work that must not bring an erased space back passes `create=False`."""
         lock = f"UPDATE spaces SET version = version + 1 WHERE owner = ? AND name = ? RETURNING {_STATE}"
@@ -133,7 +141,7 @@ class Space:
         number, secret, last_seq, version, revision, epoch, capture, retention = rows[0]
         settings = Settings(bool(capture), None if retention is None else timedelta(microseconds=retention))
         return Transaction(
-            db, self.record.key.vault(secret), number, last_seq, version, revision, epoch, settings
+            db, self.record.key.vault(secret), number, last_seq, version, revision, epoch, settings, last_seq
         )
 
 

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from backstory.errors import BackstoryError, StoreError
@@ -44,16 +44,19 @@ class Worker:
             with suppress(StoreError), self._record.database.write() as db:
                 jobs.hand_back(db, job)
 
-    def catch_up(self, on_step: Callable[[], None] = lambda: None) -> None:
-        """Run jobs until none is due, and none is running in this process."""
+    def catch_up(self, kinds: Collection[str], on_step: Callable[[], None]) -> None:
+        """Run jobs of these kinds until none is due, and none is running in this process."""
         while not self._stopped.is_set():
-            busy = bool(self._running)
-            if self._step():
+            busy = self._busy(kinds)
+            if self._step(kinds):
                 on_step()
-            elif busy or self._running:
+            elif busy or self._busy(kinds):
                 time.sleep(0.01)
             else:
                 return
+
+    def _busy(self, kinds: Collection[str]) -> bool:
+        return any(job.kind in kinds for job in list(self._running))
 
     def _serve(self) -> None:
         while not self._stopped.is_set():
@@ -61,15 +64,15 @@ class Worker:
             self._stopped.wait(_GATHER_SECONDS)
             self._wake.clear()
             try:
-                while not self._stopped.is_set() and self._step():
+                while not self._stopped.is_set() and self._step(self._handlers):
                     pass
             except StoreError as error:
                 if not self._stopped.is_set():
                     logger.warning("background work is waiting for the store: %s", error)
 
-    def _step(self) -> bool:
+    def _step(self, kinds: Collection[str]) -> bool:
         with self._claiming:
-            claimed = jobs.claim(self._record, self._handlers)
+            claimed = jobs.claim(self._record, kinds)
             if claimed is None:
                 return False
             space, job = claimed

@@ -1,0 +1,107 @@
+"""The shape of a conversation's tree: finding places in it, and changing which branch is live."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from backstory.records import Origin
+from backstory.store import conversations, messages, sources
+from backstory.store.conversations import Tree
+from backstory.store.spaces import Transaction
+
+
+class Node(NamedTuple):
+    """A message's place, without its content."""
+
+    seq: int
+    conversation: int
+    parent: int | None
+    depth: int | None
+    fingerprint: int
+    lineage: int
+    """Its own `seq`, or for a fork's copy that of the message first said."""
+    receipt: int | None
+    """For a reply: the number of the window that produced it."""
+    origin: Origin
+    retired: bool
+    forgotten: bool
+    head: bool
+
+
+def matching(tx: Transaction, fingerprints: Iterable[int], conversation: int | None = None) -> list[Node]:
+    """The messages, asides apart, with any of these fingerprints."""
+    nodes = _select(tx, "m.fingerprint IN (??) AND m.depth IS NOT NULL", list(set(fingerprints)))
+    return [node for node in nodes if conversation in (None, node.conversation)]
+
+
+def fetch(tx: Transaction, seqs: Iterable[int]) -> list[Node]:
+    return _select(tx, "m.seq IN (??)", list(seqs))
+
+
+def of_conversation(tx: Transaction, conversation: int, *, after: int = 0) -> list[Node]:
+    return _select(tx, "m.conversation = ? AND m.seq > ?", conversation, after)
+
+
+def lineages(tx: Transaction, lineage: Iterable[int]) -> list[Node]:
+    """Messages, with every copy that a fork made of them."""
+    firsts = list(set(lineage))
+    return fetch(tx, firsts) + _select(tx, "m.original IN (??) AND m.original IS NOT NULL", firsts)
+
+
+def branch(tree: list[Node], tip: int | None) -> list[Node]:
+    """Of all a conversation's nodes, those from the root to `tip`, with the asides that lead up to them."""
+    path: list[Node] = []
+    wanted, leading = tip, False
+    for node in reversed(tree):
+        if node.seq == wanted:
+            wanted, leading = node.parent, True
+        else:
+            leading = leading and node.depth is None
+        if leading:
+            path.append(node)
+    return path[::-1]
+
+
+def switch(tx: Transaction, conversation: int, tip: int | None) -> int:
+    """Make the branch that ends at `tip` the live one. Returns how many messages that retired."""
+    tree = of_conversation(tx, conversation)
+    live = {node.seq for node in branch(tree, tip)}
+    changed = [node for node in tree if node.retired == (node.seq in live)]
+    tx.db.run(
+        "UPDATE messages SET retired = 1 - retired WHERE space = ? AND seq IN (??)", tx.space, _seqs(changed)
+    )
+    conversations.set_head(tx, conversation, tip)
+    tx.revision += 1
+    return sum(not node.retired and not node.forgotten for node in changed)
+
+
+def fork(tx: Transaction, path: list[Node]) -> Tree:
+    """Start a new conversation with a copy of `path`, so that each conversation stands alone."""
+    tree = conversations.ensure(tx, conversations.new_name())
+    first = tx.allocate(len(path))
+    copies: dict[int | None, int] = {node.seq: seq for seq, node in enumerate(path, first)}
+    tx.db.run_many(
+        f"INSERT INTO messages ({messages.COLUMNS}) SELECT space, ?, ?, ?, ?, depth, fingerprint, NULL, ?, "
+        "receipt, 0, origin, at, utc_offset, dated, recorded, body FROM messages WHERE space = ? AND seq = ?",
+        [
+            (copies[node.seq], id, tree.seq, copies.get(node.parent), node.lineage, tx.space, node.seq)
+            for node, id in zip(path, messages.new_ids(len(path)), strict=True)
+        ],
+    )
+    tx.written += sources.scan(tx, first, tx.last_seq)
+    tx.revision += 1
+    return tree._replace(head=tx.last_seq)
+
+
+def _seqs(nodes: Iterable[Node]) -> list[int]:
+    return [node.seq for node in nodes]
+
+
+def _select(tx: Transaction, where: str, *parameters: object) -> list[Node]:
+    rows = tx.db.run(
+        "SELECT m.seq, m.conversation, m.parent, m.depth, m.fingerprint, coalesce(m.original, m.seq), "
+        "m.receipt, m.origin, m.retired = 1, m.body IS NULL, m.seq = (SELECT coalesce(c.head, 0) FROM "
+        "conversations c WHERE c.space = m.space AND c.seq = m.conversation) "
+        f"FROM messages m WHERE m.space = ? AND {where}",
+        *(tx.space, *parameters),
+    )
+    return sorted(map(Node._make, rows))

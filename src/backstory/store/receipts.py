@@ -1,0 +1,161 @@
+"""Receipts, and which conversations were shown what.
+
+A receipt's figures are plain numbers. Its text is kept as lists of pieces, each stored once per conversation,
+so a turn costs what it adds and not the whole request again. Forgetting blanks the text and keeps the figures.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from backstory.records import Json
+from backstory.store.spaces import Transaction
+
+_OF_CONVERSATION = "space = ? AND conversation = ?"
+
+
+class Stored(NamedTuple):
+    number: int
+    id: str
+    conversation: int
+    tip: int
+    """The lineage of the last message in the request."""
+    figures: Json
+    lists: dict[str, list[int]] | None
+    """The digests of its pieces, by list; `None` once it has been blanked."""
+
+
+def missing(tx: Transaction, conversation: int, digests: Iterable[int]) -> set[int]:
+    wanted = set(digests)
+    rows = tx.db.run(
+        "SELECT digest FROM pieces WHERE space = ? AND conversation = ? AND digest IN (??)",
+        *(tx.space, conversation, list(wanted)),
+    )
+    return wanted - {digest for (digest,) in rows}
+
+
+def insert(
+    tx: Transaction, receipt: Stored, pieces: Mapping[int, Any], shown: Iterable[tuple[int, int]]
+) -> None:
+    """Store a receipt, the pieces that its conversation lacks, and the sources that it showed."""
+    number, id, conversation, tip, figures, lists = receipt
+    tx.db.run(
+        "INSERT INTO receipts (space, number, id, conversation, tip, figures, body) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(tx.space, number, id, conversation, tip, json.dumps(figures), tx.vault.pack(lists)),
+    )
+    tx.db.run_many(
+        "INSERT INTO pieces (space, conversation, digest, body) VALUES (?, ?, ?, ?)",
+        [(tx.space, conversation, digest, tx.vault.pack(piece)) for digest, piece in pieces.items()],
+    )
+    tx.db.run_many(
+        "INSERT INTO showings (space, conversation, source_space, source, receipt) VALUES (?, ?, ?, ?, ?) "
+        "ON CONFLICT DO NOTHING",
+        [(tx.space, conversation, space, source, number) for space, source in shown],
+    )
+
+
+def amend(tx: Transaction, number: int, figures: Json) -> None:
+    for receipt in select(tx, "number = ?", number):
+        merged = json.dumps(receipt.figures | figures)
+        tx.db.run("UPDATE receipts SET figures = ? WHERE space = ? AND number = ?", merged, tx.space, number)
+
+
+def name_reply(tx: Transaction, number: int, reply: str) -> None:
+    """Note the provider's id for the reply that a window produced."""
+    sql = "UPDATE receipts SET reply_hash = ? WHERE space = ? AND number = ?"
+    tx.db.run(sql, tx.vault.hash(reply), tx.space, number)
+
+
+def of_reply(tx: Transaction, reply: str) -> Stored | None:
+    return next(reversed(select(tx, "reply_hash = ?", tx.vault.hash(reply))), None)
+
+
+def pieces(tx: Transaction, receipt: Stored, name: str) -> list[Any]:
+    digests = (receipt.lists or {}).get(name, [])
+    rows = tx.db.run(
+        "SELECT digest, body FROM pieces WHERE space = ? AND conversation = ? AND digest IN (??)",
+        *(tx.space, receipt.conversation, list(set(digests))),
+    )
+    bodies: dict[int, bytes] = dict(rows)
+    return [tx.vault.unpack(bodies[digest]) for digest in digests]
+
+
+def get(tx: Transaction, id: str) -> Stored | None:
+    return next(iter(select(tx, "id = ?", id)), None)
+
+
+def fetch(tx: Transaction, number: int) -> Stored | None:
+    return next(iter(select(tx, "number = ?", number)), None)
+
+
+def of_conversation(tx: Transaction, conversation: int) -> list[Stored]:
+    return select(tx, "conversation = ?", conversation)
+
+
+def latest_by_tip(tx: Transaction, tips: Iterable[int]) -> dict[int, int]:
+    """For each of these lineages that ended a request, the number of the latest such receipt."""
+    return dict(
+        sorted(
+            tx.db.run("SELECT tip, number FROM receipts WHERE space = ? AND tip IN (??)", tx.space, [*tips])
+        )
+    )
+
+
+def select(tx: Transaction, where: str, *parameters: object) -> list[Stored]:
+    rows = tx.db.run(
+        f"SELECT number, id, conversation, tip, figures, body FROM receipts WHERE space = ? AND {where}",
+        *(tx.space, *parameters),
+    )
+    return [
+        Stored(number, id, conversation, tip, json.loads(figures), body and tx.vault.unpack(body))
+        for number, id, conversation, tip, figures, body in sorted(rows)
+    ]
+
+
+class Showing(NamedTuple):
+    space: int
+    conversation: int
+    receipt: int
+
+
+def showings(tx: Transaction, sources: Iterable[int] | None = None) -> list[Showing]:
+    """Where these sources, or any of this space's, were put in a window: here or in a space that includes it."""
+    where, parameters = ("", ()) if sources is None else ("AND source IN (??)", (list(sources),))
+    rows = tx.db.run(
+        f"SELECT DISTINCT space, conversation, receipt FROM showings WHERE source_space = ? {where}",
+        *(tx.space, *parameters),
+    )
+    return [Showing(*row) for row in rows]
+
+
+def containing(tx: Transaction, probes: Sequence[bytes], known: Collection[int]) -> set[int]:
+    """The conversations, besides the `known`, with a piece that holds any of these bytes."""
+    found = set()
+    rows = tx.db.run("SELECT DISTINCT conversation FROM receipts WHERE space = ?", tx.space) if probes else []
+    for conversation in {conversation for (conversation,) in rows}.difference(known):
+        bodies = tx.db.run(f"SELECT body FROM pieces WHERE {_OF_CONVERSATION}", tx.space, conversation)
+        if any(probe in piece for (body,) in bodies for piece in [tx.vault.open(body)] for probe in probes):
+            found.add(conversation)
+    return found
+
+
+def count_with_text(tx: Transaction, conversations: Iterable[tuple[int, int]]) -> int:
+    sql = f"SELECT count(*) FROM receipts WHERE {_OF_CONVERSATION} AND body IS NOT NULL"
+    return sum(tx.db.run(sql, *key)[0][0] for key in conversations)
+
+
+def blank(tx: Transaction, conversations: Iterable[tuple[int, int]]) -> None:
+    """Drop the text of every window of these conversations, each given with its space."""
+    for key in sorted(set(conversations)):
+        tx.db.run(f"UPDATE receipts SET body = NULL WHERE {_OF_CONVERSATION}", *key)
+        for table in ("pieces", "showings"):
+            tx.db.run(f"DELETE FROM {table} WHERE {_OF_CONVERSATION}", *key)
+
+
+def unchanged_since(tx: Transaction, epochs: Mapping[int, int]) -> bool:
+    """Whether these spaces are still at these epochs. It locks them, so they stay so until the commit."""
+    rows = tx.db.run(
+        "UPDATE spaces SET epoch = epoch WHERE space IN (??) RETURNING space, epoch", list(epochs)
+    )
+    return dict(rows) == epochs

@@ -1,0 +1,33 @@
+"""Summaries of stretches of a conversation, which a language model wrote ahead of compaction."""
+
+from typing import NamedTuple
+
+from backstory.store.spaces import Transaction
+
+
+class Summary(NamedTuple):
+    sources: list[int]
+    sentences: list[str]
+
+
+def put(tx: Transaction, conversation: int, summary: Summary) -> None:
+    tx.db.run(
+        "INSERT INTO summaries (space, conversation, last_seq, body) VALUES (?, ?, ?, ?) "
+        "ON CONFLICT (space, conversation, last_seq) DO UPDATE SET body = excluded.body",
+        *(tx.space, conversation, summary.sources[-1], tx.vault.pack(summary)),
+    )
+
+
+def ending_at(tx: Transaction, conversation: int, seqs: list[int]) -> list[Summary]:
+    rows = tx.db.run(
+        "SELECT body FROM summaries WHERE space = ? AND conversation = ? AND last_seq IN (??)",
+        *(tx.space, conversation, seqs),
+    )
+    return [Summary(*tx.vault.unpack(body)) for (body,) in rows]
+
+
+def covered_through(tx: Transaction, conversation: int) -> int:
+    rows = tx.db.run(
+        "SELECT max(last_seq) FROM summaries WHERE space = ? AND conversation = ?", tx.space, conversation
+    )
+    return rows[0][0] or 0
