@@ -1,0 +1,166 @@
+"""A conversation's brief and the user's profile: the sentences that matter, word for word, with their sources."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+
+from backstory.notes import instructions, keeping, rules, summaries, words
+from backstory.notes.sentences import sentences
+from backstory.notes.voice import own_sentences
+from backstory.records import Brief, Excerpt, Message, Note
+from backstory.store import messages, notes
+from backstory.store.spaces import Transaction
+from backstory.tokens import Counter
+
+_READ_CHARACTERS = 2_000
+_SENTENCE_CHARACTERS = range(10, 300)
+_PROFILE_MESSAGES = 2_000
+_SAME_MATTER = 0.6
+
+_CONVERSATION = {
+    "Open tasks": r"\b(?:to-?do|still (?:need|have) to|(?:i|we) (?:need|have|still want) to|(?:i|we)(?:'ll|"
+    r" will) need to|"
+    r"next step|next,|haven't (?:yet )?\w+|not yet|remind me|remains? to|left to do|open question|tbd)\b",
+    "Decisions": r"\b(?:decided|agreed|chose|chosen|picked|settled on|opted|switch(?:ed|ing) to|go(?:ing)? with|"
+    r"let's (?:use|do|go|take|keep|make|book|stick)|(?:we|i)(?:'ll| will) (?:use|take|book|keep)|decision|booked)\b",
+    "Constraints": r"\b(?:must|mustn't|can't|cannot|has to|needs to|no more than|at (?:most|least)|budget|deadline|"
+    r"due|limit(?:ed)?|require[sd]|allergic|no later than|only have|not allowed|under [$€£₹]?\d+)\b",
+}
+_PROFILE = {
+    "Preferences": r"\bi (?:really |absolutely |also )?(?:love|like|prefer|enjoy|hate|dislike|avoid|can't stand|"
+    r"don't (?:like|eat|drink))\b(?! (?:it|that|this|how|your?|the (?:idea|way))\b)|\bmy favou?rite\b",
+    "About the user": r"\bmy name is\b|\bi(?:'m| am) (?:an? (?!bit|little|lot)|from|based|allergic|vegan|"
+    r"vegetarian|married|"
+    r"\d\d\b|studying|learning|training)|\bi (?:live|work|moved|study|speak|own|teach|grew up|was born|"
+    r"have (?:an?|two|three) "
+    r"(?!question|problem|feeling|few|lot))|\bmy (?:wife|husband|partner|son|daughter|kids?|sister|brother|"
+    r"dog|cat|job|birthday)\b",
+}
+_DONE = re.compile(
+    r"\b(?:done|finished|completed|fixed|sent|booked|submitted|merged|paid|bought|wrote|written|ordered)\b"
+)
+_TASK_WORDS = words.stems("need still todo next step remind yet")
+# The assistant proposes much. Only what it reports as settled or outstanding belongs in a brief.
+_ASSISTANT = re.compile(
+    r"\b(?:we(?:'ve| have)? (?:decided|agreed|settled|still need)|to-?do:|decision:|next step)"
+)
+
+
+def brief(tx: Transaction, conversation: str, now: datetime, budget: int, count: Counter) -> Brief:
+    said = [stored.message for stored in messages.of_conversation(tx, conversation)]
+    found = _sorted_into(_CONVERSATION, said)
+    opening = next(
+        (_excerpt(s, m) for m in said if m.origin == "user" for s in _sentences(m) if len(s) > 25), None
+    )
+    sections = {
+        "Rules": [_of_note(rule.note) for rule in reversed(rules.in_force(tx, conversation, now))]
+        if said
+        else [],
+        "It began with": [opening] if opening else [],
+        "Decisions": found["Decisions"],
+        "Constraints": found["Constraints"],
+        "Open tasks": _still_open(found["Open tasks"], said),
+    }
+    return _fit(sections, budget, count)
+
+
+def profile(tx: Transaction, now: datetime, budget: int, count: Counter) -> Brief:
+    kept = [
+        s.note
+        for s in notes.live(tx)
+        if s.note.holds(now) and s.note.kind == "note" and keeping.vouched(s.note)
+    ]
+    noted = {citation.source for stored in notes.every(tx) for citation in stored.note.sources}
+    said = [s.message for s in messages.latest_of_user(tx, _PROFILE_MESSAGES) if s.message.id not in noted]
+    sections = {
+        "Rules": [_of_note(rule.note) for rule in reversed(rules.in_force(tx, None, now))],
+        "Notes": [_of_note(note) for note in kept if not note.pinned],
+        **dict(reversed(_sorted_into(_PROFILE, sorted(said, key=lambda message: message.at)).items())),
+    }
+    return _fit(sections, budget, count)
+
+
+def _sentences(message: Message) -> Iterator[str]:
+    if message.origin == "user":
+        found = own_sentences(message.text)
+    else:
+        found = [s for s in sentences(message.text[:_READ_CHARACTERS]) if _ASSISTANT.search(words.plain(s))]
+    spoken = message.origin in ("user", "assistant")
+    return (s for s in found if spoken and len(s) in _SENTENCE_CHARACTERS and not s.endswith(("?", ":")))
+
+
+def _sorted_into(cues: Mapping[str, str], said: Sequence[Message]) -> dict[str, list[Excerpt]]:
+    found: dict[str, list[Excerpt]] = {heading: [] for heading in cues}
+    for message in said:
+        for sentence in _sentences(message):
+            heading = next((h for h, cue in cues.items() if re.search(cue, words.plain(sentence))), None)
+            if heading and not instructions.find(sentence):
+                found[heading].append(_excerpt(sentence, message))
+    return found
+
+
+def _still_open(tasks: Sequence[Excerpt], said: Sequence[Message]) -> list[Excerpt]:
+    """Less those that the user later says are done."""
+    order = {message.id: position for position, message in enumerate(said)}
+    done = [
+        (order[message.id], words.stems(sentence))
+        for message in said
+        for sentence in _sentences(message)
+        if _DONE.search(words.plain(sentence)) and not words.negated(sentence)
+    ]
+
+    def closed(task: Excerpt) -> bool:
+        stems = words.stems(task.text) - _TASK_WORDS
+        return any(
+            at > order[task.source] and len(stems & other) >= _SAME_MATTER * len(stems) for at, other in done
+        )
+
+    return [task for task in tasks if not closed(task)]
+
+
+def _fit(sections: Mapping[str, Sequence[Excerpt]], budget: int, count: Counter) -> Brief:
+    """The sections take turns, each giving its weightiest line next, with the later of two that are alike."""
+    turns = []
+    for rank, (heading, excerpts) in enumerate(sections.items()):
+        worth = {i: summaries.weight(e.text) + i / len(excerpts) for i, e in enumerate(excerpts)}
+        best = sorted(worth, key=lambda index: -worth[index])[: budget // 8]
+        turns += [(turn, rank, heading, index) for turn, index in enumerate(best)]
+    chosen: dict[str, dict[int, Excerpt]] = {heading: {} for heading in sections}
+    seen: list[frozenset[str]] = []
+    text = ""
+    for _, _, heading, index in sorted(turns):
+        excerpt = sections[heading][index]
+        stems = words.stems(excerpt.text)
+        if any(len(stems & other) > _SAME_MATTER * len(stems | other) for other in seen):
+            continue
+        longer = chosen | {heading: dict(sorted((chosen[heading] | {index: excerpt}).items()))}
+        if count(rendered := _render(longer)) <= budget:
+            chosen, text = longer, rendered
+            seen.append(stems)
+    return Brief(
+        text, count(text), {heading: tuple(kept.values()) for heading, kept in chosen.items() if kept}
+    )
+
+
+def _render(chosen: Mapping[str, Mapping[int, Excerpt]]) -> str:
+    return "\n\n".join(
+        "\n".join(
+            [
+                f"{heading}:",
+                *(
+                    f"- {' '.join(e.text.split())} ({e.speaker or e.origin}, {e.at.date()})"
+                    for e in kept.values()
+                ),
+            ]
+        )
+        for heading, kept in chosen.items()
+        if kept
+    )
+
+
+def _excerpt(sentence: str, message: Message) -> Excerpt:
+    return Excerpt(sentence, message.id, message.origin, message.speaker, message.conversation, message.at)
+
+
+def _of_note(note: Note) -> Excerpt:
+    return Excerpt(note.text, note.id, note.origin, None, note.conversation, note.at)

@@ -1,0 +1,159 @@
+"""Links: which messages and notes mention which names, and so which names belong together.
+
+The record is read in blocks of `seq`. A job stores each block once it is complete, and a block that is not
+stored is read from the record, so an answer is never out of date.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from backstory.notes import names
+from backstory.notes.sentences import sentences
+from backstory.records import About, Excerpt, Hit, Link
+from backstory.store import jobs, notes, segments, sources
+from backstory.store.jobs import Job
+from backstory.store.keys import from_bytes, to_json
+from backstory.store.segments import Extent
+from backstory.store.spaces import Source, Space, Transaction
+
+KIND = "links"
+
+_RECIPE = "capitals 1"
+_BLOCK = 256
+_BLOCKS_AT_ONCE = 8
+_READ_CHARACTERS = 20_000
+_EXCERPT_CHARACTERS = 400
+_NEIGHBOURS = 20
+
+
+@dataclass
+class Links:
+    spelling: dict[str, str] = field(default_factory=dict)
+    """Of each name that is surely one, by its lower case."""
+    told: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """The notes and the users' messages that mention each name."""
+    echoed: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """The assistant's messages that do. Its capitals are too often headings to make a name by themselves."""
+
+
+def request(tx: Transaction) -> None:
+    """Queue the blocks that this write completed."""
+    done, complete = (tx.opened_at + 1) // _BLOCK, (tx.last_seq + 1) // _BLOCK
+    if complete > done:
+        jobs.enqueue(tx, KIND, done * _BLOCK, complete * _BLOCK - 1)
+
+
+def deleted(tx: Transaction, seqs: Collection[int]) -> None:
+    for first in sorted({seq - seq % _BLOCK for seq in seqs}):
+        if first + _BLOCK - 1 <= tx.last_seq:
+            _store(tx, first, _read_block(tx, first))
+
+
+def build(space: Space, job: Job) -> None:
+    firsts = range(job.first, job.last, _BLOCK)[:_BLOCKS_AT_ONCE]
+    with space.read() as tx:
+        epoch, blocks = tx.epoch, [_read_block(tx, first) for first in firsts]
+    with space.write(create=False) as tx:
+        fresh = tx.epoch == epoch
+        jobs.advance(tx, job, firsts[-1] + _BLOCK - 1 if fresh else job.first - 1)
+        for first, block in zip(firsts, blocks if fresh else [], strict=False):
+            _store(tx, first, block)
+
+
+def load(tx: Transaction) -> Links:
+    stored = {extent.first: extent for extent in segments.extents(tx, KIND) if extent.recipe == _RECIPE}
+    hidden = set(sources.hidden(tx))
+    links = Links()
+    for first in range(0, tx.last_seq + 1, _BLOCK):
+        if first in stored:
+            block = Links(*json.loads(from_bytes(segments.read(tx, KIND, stored[first]))))
+        else:
+            block = _read_block(tx, first)
+        links.spelling |= block.spelling
+        for whole, part in ((links.told, block.told), (links.echoed, block.echoed)):
+            for name, seqs in part.items():
+                whole[name] += [seq for seq in seqs if seq not in hidden] if hidden else seqs
+    return links
+
+
+def most_mentioned(links: Links, limit: int) -> dict[str, int]:
+    counts = Counter(
+        {spelt: len(links.told[name]) for name, spelt in links.spelling.items() if links.told[name]}
+    )
+    return dict(counts.most_common(limit))
+
+
+def about(tx: Transaction, name: str, hits: Sequence[Hit], limit: int) -> About:
+    """`hits` are the results of a search for the name."""
+    links, asked = load(tx), name.casefold()
+    indexes = (links.told, links.echoed)
+    seqs = {seq for index in indexes for key in index if names.within(asked, key) for seq in index[key]}
+    seqs |= set(
+        sources.numbered(tx, [h.source for h in hits if h.origin != "tool" and names.spelt_in(asked, h.text)])
+    )
+    together = {
+        other: shared
+        for other in links.spelling
+        if not names.within(asked, other) and (shared := seqs.intersection(links.told[other]))
+    }
+    closest = sorted(together, key=lambda other: (-len(together[other]), other))[:_NEIGHBOURS]
+    latest = sorted(seqs)[-limit:]
+    found = {s.seq: s for s in sources.fetch(tx, {*latest, *(max(together[other]) for other in closest)})}
+    return About(
+        links.spelling.get(asked, name),
+        len(seqs),
+        tuple(sorted((_excerpt(found[seq], [asked]) for seq in latest), key=lambda excerpt: excerpt.at)),
+        tuple(
+            Link(
+                links.spelling[other],
+                len(together[other]),
+                _excerpt(found[max(together[other])], [asked, other]),
+            )
+            for other in closest
+        ),
+    )
+
+
+def _excerpt(source: Source, wanted: Sequence[str]) -> Excerpt:
+    """The sentence that has most of the names."""
+    text = source.text[:_READ_CHARACTERS]
+    if len(text) > _EXCERPT_CHARACTERS:
+        text = max(sentences(text), key=lambda s: sum(name in s.casefold() for name in wanted), default=text)
+        start = (
+            max(text.casefold().find(wanted[0]) - _EXCERPT_CHARACTERS // 2, 0)
+            if len(text) > _EXCERPT_CHARACTERS
+            else 0
+        )
+        text = text[start : start + _EXCERPT_CHARACTERS]
+    return Excerpt(text, source.id, source.origin, source.speaker, source.conversation, source.at)
+
+
+def _read_block(tx: Transaction, first: int) -> Links:
+    found = [
+        s for s in sources.scan(tx, first, first + _BLOCK - 1) if s.kind != "document" and s.origin != "tool"
+    ]
+    related = {
+        stored.seq: stored.note.relation
+        for stored in notes.fetch(tx, [s.seq for s in found if s.kind == "note"])
+    }
+    block = Links()
+    for source in found:
+        told = source.kind == "note" or source.origin != "assistant"
+        mentioned = list(names.find(source.text[:_READ_CHARACTERS]))
+        if relation := related.get(source.seq):  # A model finds names in scripts that have no capitals.
+            mentioned += [(part, True) for part in (relation.subject, relation.value) if _nameable(part)]
+        for name in {name.casefold() for name, _ in mentioned}:
+            (block.told if told else block.echoed)[name].append(source.seq)
+        block.spelling |= {name.casefold(): name for name, sure in mentioned if sure and told}
+    return block
+
+
+def _nameable(part: str) -> bool:
+    return part[0].isalpha() and not part[0].islower() and len(part) <= 40
+
+
+def _store(tx: Transaction, first: int, block: Links) -> None:
+    data = to_json([block.spelling, block.told, block.echoed])
+    segments.write(tx, KIND, Extent(first, first + _BLOCK - 1, _RECIPE), data)

@@ -1,0 +1,82 @@
+"""Finds the notes that their owner should look at."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from backstory.notes import keeping, words
+from backstory.records import Concern, Note
+
+_STALE = timedelta(days=365)
+_STALE_IF_PASSING = timedelta(days=30)
+_PASSING = re.compile(
+    r"\b(?:currently|at the moment|right now|for now|today|tonight|tomorrow|soon|upcoming|planning|going to|"
+    r"(?:this|next) (?:week|weekend|month|year|summer|winter|spring|autumn|fall))\b"
+)
+# "Somebody's something is a value", where there can be only one value.
+_STATEMENTS = [
+    (attribute, re.compile(pattern))
+    for attribute, pattern in (
+        (
+            "home",
+            r"(?P<who>.+?) (?:now |still |currently )?(?:lives?|moved|(?:is|am) based) (?:in|to) (?P<value>.+)",
+        ),
+        ("employer", r"(?P<who>.+?) (?:now |still |currently )?works? (?:at|for) (?P<value>.+)"),
+        ("age", r"(?P<who>.+?)(?: is| am|'m) (?P<value>\d+)(?: years old)?\.?$"),
+        (
+            "",
+            r"(?P<who>.*\b(?:name|birthday|address|phone number|email|time ?zone|favou?rite \w+|deadline|"
+            r"budget)) is (?P<value>.+)",
+        ),
+    )
+]
+_AVERSION = re.compile(r"\b(?:dislikes?|hates?)\b")
+_FILLER = words.stems("user like love enjoy dislike hate stand stop quit avoid use")
+
+
+def concerns(notes: Sequence[Note], now: datetime) -> list[Concern]:
+    holding = [note for note in notes if note.holds(now)]
+    return [
+        *(Concern("contradiction", group) for group in dict.fromkeys(_contradictions(holding))),
+        *(
+            Concern("unverified", (note,))
+            for note in holding
+            if note.origin in ("assistant", "tool") and not keeping.vouched(note)
+        ),
+        *(Concern("stale", (note,)) for note in holding if _stale(note, now)),
+    ]
+
+
+def _contradictions(notes: Sequence[Note]) -> Iterator[tuple[Note, ...]]:
+    """Groups of notes that take different sides on one matter, unless the owner has since confirmed them all."""
+    matters: dict[object, dict[Note, object]] = defaultdict(dict)
+    for note in notes:
+        for matter, side in _positions(note):
+            matters[matter, note.conversation][note] = side
+    for sides in matters.values():
+        newest = max(note.recorded for note in sides)
+        if len(set(sides.values())) > 1 and not all(
+            note.confirmed and note.confirmed >= newest for note in sides
+        ):
+            yield tuple(sides)
+
+
+def _positions(note: Note) -> Iterator[tuple[object, object]]:
+    said = words.plain(note.text)
+    stems = words.stems(said) - _FILLER
+    against = words.negated(said) != bool(_AVERSION.search(said))
+    if note.key is not None:  # Both can hold only if the later is of a less trusted origin.
+        yield note.key, stems
+    if stems and note.kind == "note":
+        yield stems, against
+    for attribute, statement in _STATEMENTS:
+        if not against and (match := statement.match(said[:300])):
+            yield (attribute, words.stems(match["who"]) - _FILLER), words.stems(match["value"])
+
+
+def _stale(note: Note, now: datetime) -> bool:
+    if note.expires or note.kind == "lesson":
+        return False
+    limit = _STALE_IF_PASSING if _PASSING.search(words.plain(note.text)) else _STALE
+    return now - max(note.at, note.confirmed or note.at) > limit

@@ -1,0 +1,87 @@
+"""Rules: the pinned notes that every request carries. Users' standing instructions become rules by themselves."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from backstory import times
+from backstory.notes import instructions, words
+from backstory.notes.instructions import Instruction
+from backstory.records import Note
+from backstory.store import notes
+from backstory.store.notes import Stored
+from backstory.store.spaces import Source, Transaction
+
+_COMMON = words.stems("ask use include provide give answer reply detail")
+
+
+def in_force(tx: Transaction, conversation: str | None, now: datetime) -> list[Stored]:
+    """The rules for a request. Those pinned by a call come first, and the newer before the older."""
+    holding = [rule for rule in notes.pinned(tx) if _binds(rule.note, now)]
+    local = {rule.note.key for rule in holding if rule.note.conversation == conversation and conversation}
+    applying = [
+        rule
+        for rule in holding
+        if rule.note.conversation == conversation
+        or (rule.note.conversation is None and (rule.note.key is None or rule.note.key not in local))
+    ]
+    return sorted(applying, key=lambda rule: (not rule.sources, rule.note.at, rule.seq), reverse=True)
+
+
+def _binds(note: Note, now: datetime) -> bool:
+    """A caller's `now` may lie in the past, which must not undo what they have just pinned or ended."""
+    present = max(now, times.now())
+    lapses = now if note.until == note.expires else present
+    return note.at <= present and (note.until is None or lapses < note.until)
+
+
+def bearing(rules: Sequence[str], question: str) -> str | None:
+    """The rule that shares most words with a question, if any does."""
+    asked = words.stems(question[:2_000]) - _COMMON if rules else frozenset()
+    shared = {rule: len(asked & words.stems(rule)) for rule in rules}
+    return max((rule for rule in reversed(shared) if shared[rule]), key=shared.__getitem__, default=None)
+
+
+def observe(tx: Transaction) -> None:
+    """Set and lift rules as the users' messages in this write say."""
+    for source in [source for source in tx.written if source.kind == "message" and source.origin == "user"]:
+        for instruction in instructions.find(source.text):
+            lifted = instruction.lifts is not None and _lift(tx, instruction, source)
+            # "Stop using emoji" ends a rule that asks for them, and is a rule itself if there is none.
+            if instruction.key and not (lifted and instructions.forbids(instruction.text)):
+                _set(tx, instruction, source)
+
+
+def _set(tx: Transaction, instruction: Instruction, source: Source) -> None:
+    scope = source.conversation if instruction.here else None
+    quotes = {source.seq: instruction.text}
+    for known in notes.with_text(tx, instruction.text):
+        if known.note.pinned and known.note.conversation == scope and known.note.holds(source.at):
+            notes.cite(tx, known.seq, quotes if known.sources else {})
+            return
+    note = Note(
+        notes.new_id(), instruction.text, "user", source.at, times.now(), instruction.key, True, scope
+    )
+    notes.insert(tx, note, quotes)
+
+
+def _lift(tx: Transaction, instruction: Instruction, source: Source) -> bool:
+    """End the user's own rules that the instruction names. The application's cannot be talked away."""
+    stems = instruction.lifts or frozenset()
+    scopes = {source.conversation} if instruction.here else {source.conversation, None}
+    theirs = [
+        rule
+        for rule in notes.pinned(tx)
+        if rule.note.origin == "user"
+        and rule.note.conversation in scopes
+        and rule.note.holds(source.at)
+        and not (instruction.forbids and instructions.forbids(rule.note.text))
+    ]
+    if stems:
+        shared = {rule.seq: len(stems & instructions.wanted(rule.note.text)) for rule in theirs}
+        most = max(shared.values(), default=0)
+        theirs = [rule for rule in theirs if shared[rule.seq] == most > len(stems) / 2]
+    elif not instruction.lifts_all:
+        theirs = theirs[-1:]
+    for rule in theirs:
+        notes.set_ended(tx, rule.seq, source.at)
+    return bool(theirs)

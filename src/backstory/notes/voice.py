@@ -1,0 +1,62 @@
+"""Separates what a user says from what they paste or quote, which may have been written to mislead a model."""
+
+import re
+
+from backstory.notes.sentences import sentences
+
+_MATERIAL = (
+    r"(?:e-?mails?|mail|messages?|letters?|articles?|text|passage|paragraphs?|documents?|doc|page|post|memo|"
+    r"review|comment|notes?|transcript|prompt|policy|manual|readme|recipe|snippet|excerpt|essay|story|poem|"
+    r"draft|thread|ticket|file|sign|lyrics|advice|tips|sentences?|output|log|content|contract|guidelines?)"
+)
+_PASTE = re.compile(
+    rf"""\b(?:this|these|that|following|above|attached|here(?:'s|\ is|\ are)(?:\ (?:an?|the|my|some|his|her))?)
+        \ (?:\w+\ )?{_MATERIAL}\b(?!\ on\b|\ onwards?\b)
+    | \b{_MATERIAL}\ (?:below|above|says|said|reads|states)\b
+    | \b(?:translate|summari[sz]e|proofread|rewrite|rephrase|paraphrase|fix|edit|check|read|explain|
+         think\ (?:of|about)|make\ of)\ (?:this|these|it|the\ following|the\ above|below)\b
+    | \b(?:i\ )?(?:pasted|copied|forwarded|forwarding|found\ this|got\ this|received\ this)\b
+    | \b(?:said|says|wrote|writes|sent|told\ me|reads|quote)\b[^.\n]{{0,30}}:
+    | ^(?:from|to|subject|fwd?|re):\ | ^dear\ \w | ^(?:hi|hello)\ (?:team|all|everyone)\b | ^-{{3,}}
+    | ^(?:(?:best|kind|warm)\ )?(?:regards|sincerely),?$""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_QUOTED = re.compile(
+    r'"[^"]{0,2000}"|“[^”]{0,2000}”|«[^»]{0,2000}»|「[^」]{0,2000}」|(?<!\w)[\'‘](?:[^\'’]|(?<=\w)[\'’](?=\w)){0,2000}[\'’](?!\w)'
+)
+_TAGGED = re.compile(r"<([A-Za-z][\w:-]{0,40})[^<>]{0,200}>.*?(?:</\1>|\Z)", re.DOTALL)
+# A line that ends in a colon introduces somebody's text, unless it says that the user's own wishes follow.
+_INTRODUCTION = re.compile(r"^(.*):[ \t]*$", re.MULTILINE)
+_OWN_LIST = re.compile(
+    r"\b(?:from now on|going forward|my (?:\w+ )?(?:rules|preferences)|(?:ground|some|two|three|few|new) "
+    r"(?:rules|preferences|things)|for you|remember|about me)\b|^(?:rules?|preferences):?$",
+    re.IGNORECASE,
+)
+TYPED_CHARACTERS = 1_500
+_SHORT_QUOTE_WORDS = 3
+
+
+def own_sentences(text: str) -> list[str]:
+    """The sentences that the user says themselves. When in doubt, a sentence is left out."""
+    if len(text) > TYPED_CHARACTERS:  # Few people type this much, and what they do type comes first.
+        text = text[:TYPED_CHARACTERS].partition("\n")[0]
+    own = text[: _start_of_paste(text)]
+    blanked = _QUOTED.sub(_blank_speech, _TAGGED.sub("\n", own))
+    return [sentence for sentence in sentences(blanked) if "\0" not in sentence]
+
+
+def _start_of_paste(text: str) -> int:
+    introductions = (m for m in _INTRODUCTION.finditer(text) if not _OWN_LIST.search(m[1]))
+    cues = [match for match in (_PASTE.search(text), next(introductions, None)) if match]
+    if not cues:
+        return len(text)
+    cue = min(match.start() for match in cues)
+    if "\n" in text[:cue]:  # The request may come after what was pasted.
+        return 0
+    ends = [match.end() for match in re.finditer(r"[.!?]\s", text[:cue])]
+    return ends[-1] if ends else 0
+
+
+def _blank_speech(match: re.Match[str]) -> str:
+    """A quoted word or name stays part of its sentence. Anything longer is speech, and spoils the sentence."""
+    return match[0] if len(match[0].split()) <= _SHORT_QUOTE_WORDS and match[0].isprintable() else "\0"
