@@ -1,0 +1,297 @@
+"""One call of `Memory.context`, from start to end: record what is new, compose a window, keep its receipt."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import takewhile
+
+from backstory import times, tokens
+from backstory.errors import BackstoryWarning, StoreError
+from backstory.notes import condensing, summaries
+from backstory.notes.summaries import Line
+from backstory.recall.engine import Engine, Query, Recalled
+from backstory.records import Message, Mode, Omission, Receipt
+from backstory.store import branches, conversations, drafts, messages
+from backstory.store import receipts as stored_receipts
+from backstory.store.spaces import Space
+from backstory.window import composing, grounds, intake, meter, receipts, replies
+from backstory.window.composing import Composition
+from backstory.window.context import Context
+from backstory.window.frame import Frame
+from backstory.window.history import History
+from backstory.window.layout import Layout
+from backstory.window.receipts import Scratch, Window
+
+_ATTEMPTS = 20
+_QUERY_CHARACTERS = 4_000
+_NEARLY_FULL = 0.6
+
+
+@dataclass(frozen=True)
+class Builder:
+    """What all of a store's windows share."""
+
+    engine: Engine
+    counter: tokens.Counter | None
+    """The caller's own, which is trusted as it is."""
+    condenses: bool
+    """Whether a language model prepares summaries."""
+    scratch: Scratch
+
+
+@dataclass(frozen=True)
+class Ask:
+    spaces: Sequence[Space]
+    """The user's own, then the included ones."""
+    mode: Mode
+    history: History
+    conversation: str | None
+    budget: int
+    recall: int | None
+    trim: bool
+    now: datetime
+    live: bool
+    """Whether `now` is the clock's, and not the caller's."""
+
+
+def build(builder: Builder, ask: Ask) -> Context:
+    for _ in range(_ATTEMPTS):
+        if context := _Build(builder, ask).context():
+            return context
+    raise StoreError("things kept being forgotten while the window was built; try again")
+
+
+class _Build:
+    """Positions here are in the frame: the caller's messages, less those that were forgotten."""
+
+    def __init__(self, builder: Builder, ask: Ask) -> None:
+        self.builder, self.ask = builder, ask
+        self.space = ask.spaces[0]
+        placement, self.recording = self._take()
+        history = ask.history
+
+        # The current request always goes out. If it is itself a forgotten one, it leaves no trace here.
+        request = max((p for p, draft in enumerate(history.drafts) if draft.origin == "user"), default=0)
+        self.recording &= all(position < request for position in placement.forgotten)
+        kept = [p for p in range(len(history.drafts)) if p >= request or p not in placement.forgotten]
+        self.forgotten = len(history.drafts) - len(kept)
+        self.nodes = {index: placement.nodes[p] for index, p in enumerate(kept) if p in placement.nodes}
+        self.tree = placement.tree
+        self.conversation = ask.conversation or (self.tree and self.tree.name) or conversations.new_name()
+
+        self.grounds = grounds.NOTHING
+        if ask.mode != "off":
+            tip = max(index for index, p in enumerate(kept) if not history.drafts[p].aside)
+            asked = [ask.budget, ask.recall, history.dialect.name, ask.now.date().isoformat()]
+            knowledge = composing.standing_share(ask.budget)
+            self.grounds = grounds.read(
+                ask.spaces, self.nodes, tip, self.conversation, asked, ask.now, knowledge
+            )
+        self.scratch_key: Hashable = None
+        if not self.recording:
+            keys = grounds.scratch_keys(self.space, ask.conversation, [history.drafts[p] for p in kept])
+            self.grounds, self.scratch_key = (
+                grounds.with_scratch(self.grounds, builder.scratch, keys),
+                keys[-1],
+            )
+        counting = meter.Meter(history.dialect, builder.counter or tokens.count, self._scale())
+        self.frame = Frame(history, kept, counting, ask.budget)
+
+    def context(self) -> Context | None:
+        """`None` if something was forgotten meanwhile, so that the window must be built again."""
+        frame, ask = self.frame, self.ask
+        keys = _lasting_keys(self.nodes, len(frame))
+        previous, forced = self._previous({key: position for position, key in keys.items()})
+        rules = composing.within_share(frame, [[rule] for rule in self.grounds.rules])
+        self.standing = sorted(rules, key=lambda rule: rule.key) + composing.within_share(
+            frame, self.grounds.libraries
+        )
+        composition = composing.compose(
+            frame,
+            previous,
+            self.standing,
+            None if ask.mode == "off" else self._recall,
+            self._summarise,
+            share=composing.recall_share(ask.budget) if ask.recall is None else ask.recall,
+            forced=forced,
+            trim=ask.trim,
+        )
+        window = self._window(previous, composition, keys)
+        number = self._keep(window)
+        if number is None:
+            return None
+        for warning in window.receipt.warnings:
+            warnings.warn(warning, BackstoryWarning, stacklevel=4)
+        request = dict(window.receipt.request or {})
+        sent = request[ask.history.dialect.messages_field] = list(request[ask.history.dialect.messages_field])
+        return Context(
+            request, sent, window.receipt.tokens, window.receipt, lambda reply: self._record(reply, number)
+        )
+
+    def _take(self) -> tuple[intake.Placement, bool]:
+        ask = self.ask
+        if ask.mode == "off":
+            return intake.UNPLACED, False
+        with self.space.write() if ask.mode == "on" else self.space.read() as tx:
+            self.taken = (tx.space, tx.epoch)
+            placement = intake.place(tx, ask.history.drafts, ask.conversation)
+            if ask.mode == "on" and tx.settings.capture and (not placement.tree or placement.tree.capture):
+                return intake.take(tx, ask.history.drafts, placement, ask.conversation, ask.now), True
+            return placement, False
+
+    def _scale(self) -> float:
+        earlier, dialect = self.grounds.previous, self.ask.history.dialect
+        if self.builder.counter:
+            return 1.0
+        if earlier is None or earlier.receipt.dialect != dialect.name:
+            return dialect.scale
+        # Where the provider holds the history, it counts more than we sent.
+        return meter.learn(
+            earlier.scale, earlier.receipt.tokens, earlier.receipt.usage if self.ask.trim else None
+        )
+
+    def _previous(self, positions: dict[int, int]) -> tuple[Layout, str | None]:
+        """The layout to grow from, and any reason why its prefix cannot stand."""
+        earlier = self.grounds.previous
+        if (earlier and earlier.layout is None) or self.forgotten > (earlier.forgotten if earlier else 0):
+            return Layout(), "something in it was forgotten"
+        if earlier is None or earlier.layout is None:
+            return Layout(), None
+        layout = earlier.layout.renamed(positions)
+        cut = layout.start or layout.gap or layout.shortened
+        if cut and self.ask.budget > earlier.receipt.budget and self.frame.left(Layout()) >= 0:
+            return Layout(), "the budget was raised"
+        return layout, None
+
+    def _recall(self, layout: Layout, budget: int, spare: int) -> Recalled:
+        own, frame = self.grounds.space, self.frame
+        whole = [p for p in layout.shown(len(frame)) if p in self.nodes and p not in layout.shortened]
+        held = {(own, seq) for p in whole for seq in (self.nodes[p].seq, self.nodes[p].lineage)}
+        held |= {(own, seq) for seq in self.grounds.beyond} | {item.key for item in self.standing}
+        text = frame.drafts[frame.humans[-1]].text
+        if len(text) > _QUERY_CHARACTERS:  # A question comes before a long paste or after it.
+            text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"
+        asking = self.nodes.get(frame.humans[-1])
+        return self.builder.engine.gated(
+            self.ask.spaces,
+            Query(text, self.ask.now),
+            budget=budget,
+            spare=spare,
+            held=held,
+            asking=(own, asking.seq) if asking else None,
+            quoted="\n".join(addition.text for addition in layout.additions if addition.part == "recall"),
+            count=frame.meter.text,
+        )
+
+    def _summarise(self, earlier: Sequence[Line], cut: Sequence[int], budget: int) -> list[Line]:
+        said = [(self.nodes[p].seq if p in self.nodes else None, self.frame.drafts[p]) for p in cut]
+        prepared = []
+        if self.tree:
+            with self.space.read() as tx:
+                on_branch = {node.seq for node in self.nodes.values()}
+                prepared = condensing.prepared(tx, self.tree.seq, [seq for seq, _ in said if seq], on_branch)
+        return summaries.summarise(earlier, summaries.lines(said, prepared), budget, self.frame.meter.text)
+
+    def _window(self, previous: Layout, composition: Composition, keys: dict[int, int]) -> Window:
+        frame, history, earlier, layout = (
+            self.frame,
+            self.ask.history,
+            self.grounds.previous,
+            composition.layout,
+        )
+        rendered = frame.render(layout)
+        request = history.dialect.request(
+            [*history.leading, *(m for m, _ in rendered)], history.system, history.tools
+        )
+        digests = receipts.digests(self.grounds.vault, receipts.request_pieces(request, history.dialect))
+        opening = [frame.meter.message(message) for message in history.leading]
+        costs = [frame.system + frame.tools - sum(opening), *opening, *(cost for _, cost in rendered)]
+        pairs = zip(digests, earlier.digests if earlier else [], strict=False)
+        same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+        excess = [rule for rule in self.grounds.rules if rule not in self.standing]
+        left_out = [
+            *receipts.omissions(frame, previous, layout),
+            Omission("forgotten", self.forgotten, 0),
+            Omission("rules", len(excess), sum(frame.meter.text(rule.text) for rule in excess)),
+        ]
+        crowded = (
+            f"{len(excess):,} of {len(self.grounds.rules):,} rules do not fit their share of the window "
+            f"({composing.standing_share(frame.budget):,} tokens) and were left out; end some, or raise budget"
+        )
+        # In a retry or a tool loop, the turn's recall was made for an earlier window and still stands.
+        standing_recall = any(a.part == "recall" and a.at == frame.humans[-1] for a in layout.additions)
+        receipt = Receipt(
+            id=receipts.new_id(),
+            conversation=self.conversation,
+            at=self.ask.now,
+            dialect=history.dialect.name,
+            budget=frame.budget,
+            tokens=sum(costs),
+            parts=receipts.parts(frame, layout),
+            unchanged=sum(costs[:same]),
+            full=frame.budget - frame.left(Layout()),
+            request=request,
+            recalled=composition.recalled
+            or (earlier.receipt.recalled if earlier and standing_recall else ()),
+            left_out=tuple(omission for omission in left_out if omission.count),
+            compaction=composition.compaction,
+            warnings=(crowded,) if excess else (),
+            previous=earlier.receipt.id if earlier else None,
+        )
+        return Window(
+            receipt, layout.renamed(keys), digests, frame.meter.scale, self.forgotten, self.grounds.stamp
+        )
+
+    def _keep(self, window: Window) -> int | None:
+        """The stored receipt's number, 0 if it is not stored, or `None` if the window is already stale."""
+        if not self.recording or self.tree is None:
+            self.builder.scratch.put(self.scratch_key, window)
+            return 0
+        showing = {space for a in (window.layout or Layout()).additions for space, _ in a.sources}
+        epochs = {space: self.grounds.epochs[space] for space in showing if space in self.grounds.epochs}
+        with self.space.write(create=False) as tx:
+            if (tx.space, tx.epoch) != self.taken or not stored_receipts.unchanged_since(tx, epochs):
+                return None
+            tip = self.nodes[self.frame.tip]
+            if self.builder.condenses and window.receipt.full > _NEARLY_FULL * self.ask.budget:
+                condensing.request(tx, self.tree.seq, tip.seq)
+            return receipts.save(tx, window, self.tree.seq, tip.lineage, self.space.record.redact)
+
+    def _record(self, reply: object, number: int) -> list[Message]:
+        said, usage, id = replies.read(reply)
+        new = [draft._replace(key=None) for draft in drafts.read_all(said, self.space.record.redact)]
+        now = times.now() if self.ask.live else self.ask.now
+        if number:
+            with self.space.write(create=False) as tx:
+                tips = (
+                    branches.fetch(tx, [self.nodes[self.frame.tip].seq])
+                    if tx.space == self.grounds.space
+                    else []
+                )
+                if tips and not tips[0].forgotten and conversations.captures(tx, self.conversation):
+                    if usage:
+                        receipts.note_usage(tx, number, usage)
+                    if id:
+                        stored_receipts.name_reply(tx, number, id)
+                    stored = intake.take_reply(tx, tips[0], new, self.ask.conversation, now, number)
+                    return [each.message for each in stored]
+        elif usage:
+            self.builder.scratch.note_usage(self.scratch_key, usage)
+        return messages.unrecorded(new, self.conversation, now)
+
+
+def _lasting_keys(nodes: dict[int, branches.Node], count: int) -> dict[int, int]:
+    """A key for each position that outlasts the client's trimming.
+
+    A recorded message has its lineage. Any other is named by its distance from the next recorded one.
+    """
+    keys = {}
+    following, at = 0, 0
+    for position in reversed(range(count)):
+        if position in nodes:
+            keys[position], following, at = nodes[position].lineage, nodes[position].lineage, position
+        else:
+            keys[position] = -2 - (following << 20) - abs(at - position)
+    return keys

@@ -1,0 +1,112 @@
+"""The messages that a window is cut from: where they may be cut, and what they cost in a given layout."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from backstory.records import Json
+from backstory.store.drafts import Draft
+from backstory.window import dialects
+from backstory.window.history import History
+from backstory.window.layout import Addition, Layout
+from backstory.window.meter import PER_REQUEST, Meter
+
+# The blank line after a block, and what a tokenizer may do differently at the join; or a message of its own.
+_PER_ADDITION = 8
+
+
+class Frame:
+    def __init__(self, history: History, positions: Sequence[int], meter: Meter, budget: int) -> None:
+        self.history = history
+        self.meter = meter
+        self.budget = budget
+        self.messages: list[Json] = [history.messages[position] for position in positions]
+        self.drafts: list[Draft] = [history.drafts[position] for position in positions]
+        self.system = PER_REQUEST + sum(map(meter.message, history.leading)) + meter.content(history.system)
+        self.tools = meter.tools(history.tools)
+        self.humans = [position for position, draft in enumerate(self.drafts) if draft.origin == "user"]
+        self._costs: dict[tuple[int, bool, int | None], int] = {}
+
+    def __len__(self) -> int:
+        return len(self.messages)
+
+    @property
+    def room(self) -> int:
+        """What the budget leaves for messages."""
+        return self.budget - self.system - self.tools
+
+    @property
+    def newest(self) -> int:
+        """The last message that can carry an addition."""
+        carriers = (p for p in reversed(range(len(self))) if self.drafts[p].origin in ("user", "tool"))
+        return next(carriers, 0)
+
+    @property
+    def tip(self) -> int:
+        return next(p for p in reversed(range(len(self))) if not self.drafts[p].aside)
+
+    @cached_property
+    def seams(self) -> list[int]:
+        """The positions at which a human's turn or a round of the assistant's begins, with no call open."""
+        answered = {result: p for p, draft in enumerate(self.drafts) for result in draft.results}
+        asked = {call: p for p, draft in enumerate(self.drafts) for call in draft.calls}
+        seams, open_until, before = [], -1, None
+        for position, draft in enumerate(self.drafts):
+            begins = draft.origin == "user" or (draft.origin == "assistant" and before != "assistant")
+            if begins and position > open_until:
+                seams.append(position)
+            # Some servers reuse call ids. An earlier use is answered at once, so only the last is followed.
+            ends = [answered.get(call, position) for call in draft.calls if asked[call] == position]
+            open_until = max([open_until, *ends])
+            before = before if draft.origin == "application" else draft.origin
+        return seams
+
+    def thinks(self, position: int) -> bool:
+        return dialects.without_thinking(self.messages[position]) is not self.messages[position]
+
+    def cost(self, position: int, *, bare: bool = False, characters: int | None = None) -> int:
+        key = (position, bare and self.thinks(position), characters)
+        if key not in self._costs:
+            message = self._trimmed(*key)
+            self._costs[key] = self.meter.message(message) if message else 0
+        return self._costs[key]
+
+    def cost_in(self, layout: Layout, position: int) -> int:
+        return self.cost(
+            position, bare=position <= layout.bare_through, characters=layout.shortened.get(position)
+        )
+
+    def cost_of(self, *additions: Addition | None) -> int:
+        return sum(self.meter.text(addition.text) + _PER_ADDITION for addition in additions if addition)
+
+    def left(self, layout: Layout) -> int:
+        """What remains of the budget; negative if the layout overflows."""
+        used = sum(self.cost_in(layout, position) for position in layout.shown(len(self)))
+        return self.room - used - self.cost_of(*layout.additions)
+
+    def render(self, layout: Layout) -> list[tuple[Json, int]]:
+        """The messages to send after the system prompt, each with its cost."""
+        carried = defaultdict(list)
+        for addition in layout.additions:
+            carried[addition.at].append(addition)
+        dialect = self.history.dialect
+        rendered = []
+        for position in layout.shown(len(self)):
+            message = self._trimmed(position, position <= layout.bare_through, layout.shortened.get(position))
+            if message is None:
+                continue
+            cost = self.cost_in(layout, position) + self.cost_of(*carried[position])
+            blocks = [addition.text for addition in carried[position]]
+            if not blocks:
+                rendered.append((message, cost))
+            elif self.drafts[position].origin == "user":
+                rendered.append((dialect.before(message, blocks), cost))
+            else:
+                rendered += zip(dialect.after(message, blocks), (cost, 0), strict=False)
+        return rendered
+
+    def _trimmed(self, position: int, bare: bool, characters: int | None) -> Json | None:
+        message = self.messages[position]
+        if characters is not None:
+            return dialects.shortened(message, characters, self.drafts[position].digest)
+        return dialects.without_thinking(message) if bare else message

@@ -1,0 +1,156 @@
+"""Records what is new in a client's history, and says where each of its messages stands in the record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from backstory.store import branches, conversations, messages
+from backstory.store.branches import Node
+from backstory.store.conversations import Tree
+from backstory.store.drafts import Draft
+from backstory.store.spaces import Transaction
+from backstory.window.anchoring import NOWHERE, anchor
+
+# A shorter reply that was forgotten elsewhere, such as "Noted.", says nothing about this one.
+_DISTINCTIVE_CHARACTERS = 40
+
+
+@dataclass(frozen=True)
+class Placement:
+    tree: Tree | None
+    nodes: dict[int, Node]
+    """By position in the list. Asides, and whatever the client made up before its known messages, have none."""
+    new_from: int
+    forgotten: frozenset[int]
+    """The positions that may be neither stored nor sent on."""
+
+    @property
+    def tip(self) -> Node | None:
+        return self.nodes[max(self.nodes)] if self.nodes else None
+
+
+UNPLACED = Placement(None, {}, 0, frozenset())
+
+
+def place(tx: Transaction, drafts: Sequence[Draft], conversation: str | None) -> Placement:
+    chain = [position for position, draft in enumerate(drafts) if not draft.aside]
+    fingerprints = [tx.vault.hash(drafts[position].identity) for position in chain]
+    known = branches.matching(tx, fingerprints)
+    tree = None if conversation is None else conversations.find(tx, conversation)
+    candidates = [n for n in known if conversation is None or (tree and n.conversation == tree.seq)]
+    humans = [drafts[position].origin == "user" for position in chain]
+    run = anchor(fingerprints, humans, candidates, named=conversation is not None) if candidates else NOWHERE
+
+    nodes = dict(zip(chain[run.start :], run.nodes, strict=False))
+    if run.nodes:
+        first = run.nodes[0]
+        tree = tree or conversations.fetch(tx, [first.conversation])[first.conversation]
+        earlier = {n.fingerprint: n for n in known if n.conversation == tree.seq and n.seq < first.seq}
+        for index in reversed(range(run.start)):
+            if fingerprints[index] in earlier:
+                nodes[chain[index]] = earlier.pop(fingerprints[index])
+
+    erased = {node.fingerprint for node in known if node.forgotten}
+    request = max((position for position in chain if drafts[position].origin == "user"), default=0)
+    forgotten = {position for position, node in nodes.items() if node.forgotten}
+    forgotten |= {
+        position
+        for position, fingerprint in zip(chain, fingerprints, strict=True)
+        # What the user says now, in a new place, they have chosen to say again.
+        if fingerprint in erased
+        and position not in nodes
+        and position < request
+        and _telling(drafts[position])
+    }
+    new_from = chain[run.end - 1] + 1 if run.nodes else 0
+    return Placement(tree, nodes, new_from, frozenset(_with_replies(drafts, forgotten)))
+
+
+def _telling(draft: Draft) -> bool:
+    return draft.origin != "assistant" or len(draft.text) >= _DISTINCTIVE_CHARACTERS
+
+
+def _with_replies(drafts: Sequence[Draft], forgotten: set[int]) -> set[int]:
+    """Add the reply to each forgotten message, and the rest of any reply that one was a part of."""
+    if not forgotten:
+        return forgotten
+    turns: list[list[int]] = [[]]
+    for position, draft in enumerate(drafts):
+        if draft.origin == "user":
+            turns.append([])
+        turns[-1].append(position)
+    for turn in turns:
+        if not forgotten.isdisjoint(turn):
+            forgotten |= {position for position in turn if drafts[position].origin != "user"}
+    return forgotten
+
+
+def take(
+    tx: Transaction, drafts: Sequence[Draft], placement: Placement, conversation: str | None, now: datetime
+) -> Placement:
+    """Store the new messages of a placed list."""
+    new = [p for p in range(placement.new_from, len(drafts)) if drafts[p].origin != "application"]
+    if all(drafts[position].aside for position in new):
+        return placement
+    # History that is first seen now was said at some earlier time, which nobody has told us.
+    current = max((position for position in new if drafts[position].origin == "user"), default=0)
+    backlog = sum(drafts[position].origin == "user" for position in new) > 1
+    prepared = []
+    for position in new:
+        draft = drafts[position]._replace(key=None)
+        if backlog and position < current and draft.at is None:
+            draft = draft._replace(dated=False)
+        prepared.append(draft.blank() if position in placement.forgotten else draft)
+
+    tree, copied = _open_end(tx, placement.tree, placement.tip, prepared, conversation)
+    messages.append(tx, tree, prepared, now)
+    added = branches.of_conversation(tx, tree.seq, after=tx.last_seq - len(new))
+    nodes = {position: copied.get(node.lineage, node) for position, node in placement.nodes.items()}
+    nodes |= {position: node for position, node in zip(new, added, strict=True) if node.depth is not None}
+    return replace(placement, tree=tree, nodes=nodes, new_from=len(drafts))
+
+
+def take_reply(
+    tx: Transaction, tip: Node, drafts: Sequence[Draft], conversation: str | None, now: datetime, receipt: int
+) -> list[messages.Stored]:
+    """Store a reply to `tip`, unless that very reply is there already. Returns it as recorded."""
+    later = branches.of_conversation(tx, tip.conversation, after=tip.seq)
+    children = {(node.parent, node.fingerprint): node for node in later if node.depth is not None}
+    known, rest = [], 0
+    for position, draft in enumerate(drafts):
+        if not draft.aside:
+            if not (child := children.get((tip.seq, tx.vault.hash(draft.identity)))):
+                break
+            tip, rest = child, position + 1
+            known.append(child.seq)
+    new = [] if known and all(draft.aside for draft in drafts[rest:]) else drafts[rest:]
+    if new or tip.retired:
+        tree = conversations.fetch(tx, [tip.conversation])[tip.conversation]
+        tree, _ = _open_end(tx, tree, tip, new, conversation)
+        messages.append(tx, tree, new, now, receipt=receipt)
+    return messages.fetch(tx, [*known, *range(tx.last_seq - len(new) + 1, tx.last_seq + 1)])
+
+
+def _open_end(
+    tx: Transaction, tree: Tree | None, tip: Node | None, new: Sequence[Draft], conversation: str | None
+) -> tuple[Tree, dict[int, Node]]:
+    """A conversation whose head is `tip`, for `new` to follow; and any copies made for it, by lineage."""
+    if tree is None or tip is None or conversation is not None:
+        tree = conversations.ensure(tx, conversation or conversations.new_name())
+    elif not tree.name:
+        tree = conversations.rename(tx, tree, conversations.new_name())
+    if tip is None or tip.seq == tree.head:
+        return tree, {}
+
+    nodes = branches.of_conversation(tx, tree.seq)
+    path = branches.branch(nodes, tip.seq)
+    kept = {node.seq for node in path}
+    leaving = [node.origin for node in nodes if not node.retired and node.seq not in kept]
+    entering = [node.origin for node in path if node.retired] + [draft.origin for draft in new]
+    regenerated = "user" not in leaving and entering[:1] != ["user"]
+    if conversation is not None or not leaving or regenerated:
+        branches.switch(tx, tree.seq, tip.seq)
+        return tree._replace(head=tip.seq), {}
+    tree = branches.fork(tx, path)
+    conversations.set_head(tx, tree.seq, tree.head)
+    return tree, {node.lineage: node for node in branches.of_conversation(tx, tree.seq)}

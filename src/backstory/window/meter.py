@@ -1,0 +1,78 @@
+"""Counts a request's tokens as its provider will, or higher."""
+
+import json
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+from backstory.records import Json, Usage
+from backstory.tokens import Counter
+from backstory.window import media
+from backstory.window.dialects import Dialect
+
+PER_REQUEST = 8
+_PER_MESSAGE = 5
+_PER_BLOCK = 2
+_FRAMING = frozenset({"role", "type", "cache_control", "prompt_cache_breakpoint"})
+# Encrypted thinking is base64 of text, at no fewer than about four characters a token.
+_ENCRYPTED = frozenset({"signature", "encrypted_content"})
+_NESTED = frozenset({"content", "output"})
+_PER_CALL = 8
+
+# Below this, a chat template's fixed overhead would pass for a difference between tokenizers.
+_TELLING_TOKENS = 1_000
+_MARGIN = 1.02
+_MOST_SCALE = 4.0
+
+
+@dataclass(frozen=True)
+class Meter:
+    dialect: Dialect
+    counter: Counter
+    scale: float
+
+    def text(self, text: str) -> int:
+        return ceil(self.counter(text) * self.scale)
+
+    def message(self, message: Json) -> int:
+        return ceil(_PER_MESSAGE * self.scale) + self._fields(message)
+
+    def content(self, content: Any) -> int:
+        if isinstance(content, list | tuple):
+            return sum(_PER_BLOCK + self.content(block) for block in content)
+        return self._fields(content) if isinstance(content, dict) else self._value(content)
+
+    def tools(self, tools: list[Any] | None) -> int:
+        return self._value(tools) + self.dialect.tools_overhead if tools else 0
+
+    def _fields(self, fields: Json) -> int:
+        if (attachment := media.tokens(fields, self.dialect.image_tokens)) is not None:
+            return attachment
+        total = 0
+        structure: Json = {}
+        for name, value in fields.items():
+            if name in _NESTED:
+                total += self.content(value)
+            elif not isinstance(value, str):
+                structure |= {name: value} if value and name not in _FRAMING else {}
+            elif name in _ENCRYPTED or (name == "data" and fields.get("type") == "redacted_thinking"):
+                total += len(value) // 4 + 1
+            elif name == "text":
+                total += self.text(value)
+            elif name not in _FRAMING:
+                total += self.text(value) + _PER_CALL
+        return total + (self._value(structure) + _PER_CALL if structure else 0)
+
+    def _value(self, value: Any) -> int:
+        if value is None or isinstance(value, str):
+            return self.text(value or "")
+        return self.text(json.dumps(value, ensure_ascii=False, default=str))
+
+
+def learn(scale: float, estimated: int, usage: Usage | None) -> float:
+    """The scale for the next request, given what the provider reported for one that we estimated."""
+    if usage is None or usage.input < estimated / 3:  # Some servers report only what they had not cached.
+        return scale
+    measured = scale * (1 + (usage.input * _MARGIN - estimated) / max(estimated, _TELLING_TOKENS))
+    # Running low breaks a request, and running high only wastes room: rise at once, and fall by halves.
+    return min(_MOST_SCALE, measured if measured > scale else max(1.0, (scale + measured) / 2))

@@ -1,0 +1,201 @@
+"""Writes the receipt for a window, and keeps it so that the next window can grow from it."""
+
+import secrets
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, astuple, dataclass, fields, replace
+from datetime import datetime
+from typing import Any
+
+from backstory import times
+from backstory.records import Hit, Json, Omission, Receipt, Usage
+from backstory.store import conversations
+from backstory.store import receipts as stored_receipts
+from backstory.store.drafts import unmarked
+from backstory.store.keys import Vault, to_json
+from backstory.store.redaction import Redactor
+from backstory.store.spaces import Transaction
+from backstory.window import dialects
+from backstory.window.frame import Frame
+from backstory.window.layout import Layout
+
+
+@dataclass(frozen=True)
+class Window:
+    """What the next window needs to know about this one."""
+
+    receipt: Receipt
+    layout: Layout | None
+    """Under the messages' lasting keys. `None` if something in it has since been forgotten."""
+    digests: list[int]
+    """Of the request's parameters, then of each of its messages."""
+    scale: float
+    forgotten: int
+    """How many of the client's messages it left out as forgotten."""
+    stamp: list[Any]
+    """What it was built from. While that stays the same, a retry gets the very same window."""
+
+
+def new_id() -> str:
+    return f"r{secrets.token_hex(8)}"
+
+
+def parts(frame: Frame, layout: Layout) -> dict[str, int]:
+    request = frame.humans[-1] if frame.humans else 0
+    order = (
+        "system",
+        "tools",
+        "rules",
+        "knowledge",
+        "summary",
+        "history",
+        "earlier recall",
+        "recall",
+        "message",
+    )
+    tokens = dict.fromkeys(order, 0) | {"system": frame.system, "tools": frame.tools}
+    for position in layout.shown(len(frame)):
+        tokens["history" if position < request else "message"] += frame.cost_in(layout, position)
+    for addition in layout.additions:
+        replayed = addition.part == "recall" and addition.at < request
+        tokens["earlier recall" if replayed else addition.part] += frame.cost_of(addition)
+    return {part: count for part, count in tokens.items() if count}
+
+
+def omissions(frame: Frame, previous: Layout, layout: Layout) -> list[Omission]:
+    shown = layout.shown(len(frame))
+    cut = set(range(len(frame))).difference(shown)
+    bare = [p for p in shown if p <= layout.bare_through and frame.thinks(p)]
+    recalls = [a for a in previous.additions if a.part == "recall" and a not in layout.additions]
+
+    def saved(positions: Sequence[int]) -> int:
+        return sum(frame.cost(p) - frame.cost_in(layout, p) for p in positions)
+
+    return [
+        Omission("messages", len(cut), sum(frame.cost(position) for position in cut)),
+        Omission("tool output", len(layout.shortened), saved(list(layout.shortened))),
+        Omission("thinking", len(bare), saved(bare)),
+        Omission("recalls", len(recalls), frame.cost_of(*recalls)),
+    ]
+
+
+def request_pieces(request: Json, dialect: dialects.Dialect) -> list[Any]:
+    parameters = {name: value for name, value in request.items() if name != dialect.messages_field}
+    return [parameters, *request[dialect.messages_field]]
+
+
+def digests(vault: Vault, pieces: Sequence[Any]) -> list[int]:
+    return [vault.hash(to_json(piece)) for piece in pieces]
+
+
+def save(tx: Transaction, window: Window, conversation: int, tip: int, redact: Redactor) -> int:
+    """Returns the receipt's number."""
+    receipt, layout = window.receipt, window.layout or Layout()
+    ours = {
+        "layout": layout.pieces(),
+        "recalled": [_hit_to_json(hit) for hit in receipt.recalled],
+        "warnings": list(receipt.warnings),
+    }
+    lists = {name: digests(tx.vault, pieces) for name, pieces in ours.items()} | {"request": window.digests}
+    lacking = stored_receipts.missing(tx, conversation, [d for listed in lists.values() for d in listed])
+    pieces = {d: p for name in ours for d, p in zip(lists[name], ours[name], strict=True) if d in lacking}
+    theirs = request_pieces(receipt.request or {}, dialects.named(receipt.dialect))
+    pieces |= {
+        d: redact.everywhere(_keepable(p))
+        for d, p in zip(window.digests, theirs, strict=True)
+        if d in lacking
+    }
+    figures = {name: getattr(receipt, name) for name in _FIGURES} | {
+        "at": receipt.at.isoformat(),
+        "left_out": [astuple(omission) for omission in receipt.left_out],
+        "window": [window.scale, window.forgotten, window.stamp],
+    }
+    row = stored_receipts.Stored(tx.version, receipt.id, conversation, tip, figures, lists)
+    stored_receipts.insert(tx, row, pieces, {key for a in layout.additions for key in a.sources})
+    return row.number
+
+
+def _keepable(piece: Json) -> Json:
+    """What a memory tool returned is left out: forgetting could not tell whose words are in it."""
+    content = piece.get("content")
+    if piece.get("role") == "user" and isinstance(content, list):
+        kept = [
+            unmarked(block, results=False) if block["type"] == "tool_result" else block for block in content
+        ]
+        return {**piece, "content": kept}
+    return unmarked(piece, results=False) if piece.get("role") == "tool" or "output" in piece else piece
+
+
+def note_usage(tx: Transaction, number: int, usage: Usage) -> None:
+    stored_receipts.amend(tx, number, {"usage": asdict(usage)})
+
+
+def load_window(tx: Transaction, row: stored_receipts.Stored) -> Window:
+    layout = row.lists and Layout.from_pieces(stored_receipts.pieces(tx, row, "layout"))
+    receipt = replace(outline(row, ""), recalled=_recalled(tx, row))
+    return Window(receipt, layout or None, (row.lists or {}).get("request", []), *row.figures["window"])
+
+
+def load(tx: Transaction, row: stored_receipts.Stored) -> Receipt:
+    receipt = outline(row, conversations.fetch(tx, [row.conversation])[row.conversation].name)
+    if row.lists is None:
+        return receipt
+    parameters, *messages = stored_receipts.pieces(tx, row, "request")
+    return replace(
+        receipt,
+        request={dialects.named(receipt.dialect).messages_field: messages} | parameters,
+        recalled=_recalled(tx, row),
+        warnings=tuple(stored_receipts.pieces(tx, row, "warnings")),
+    )
+
+
+def outline(row: stored_receipts.Stored, conversation: str) -> Receipt:
+    """The receipt's figures, without its text."""
+    figures = row.figures
+    return Receipt(
+        id=row.id,
+        conversation=conversation,
+        at=datetime.fromisoformat(figures["at"]),
+        request=None,
+        left_out=tuple(Omission(*omission) for omission in figures["left_out"]),
+        usage=Usage(**figures["usage"]) if "usage" in figures else None,
+        **{name: figures[name] for name in _FIGURES},
+    )
+
+
+_FIGURES = ("dialect", "budget", "tokens", "parts", "unchanged", "full", "compaction", "previous")
+
+
+def _recalled(tx: Transaction, row: stored_receipts.Stored) -> tuple[Hit, ...]:
+    hits = stored_receipts.pieces(tx, row, "recalled")
+    return tuple(Hit(**hit | {"at": times.parse(hit["at"], "at")}) for hit in hits)
+
+
+def _hit_to_json(hit: Hit) -> Json:
+    plain = {field.name: getattr(hit, field.name) for field in fields(hit)}
+    return plain | {"at": hit.at.isoformat(), "signals": dict(hit.signals)}
+
+
+class Scratch:
+    """The latest windows of conversations that are not being recorded, so that theirs only grow too."""
+
+    _CAPACITY = 1_000
+
+    def __init__(self) -> None:
+        self._windows: OrderedDict[Hashable, Window] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> Window | None:
+        return self._windows.get(key)
+
+    def put(self, key: Hashable, window: Window) -> None:
+        with self._lock:
+            self._windows[key] = replace(window, receipt=replace(window.receipt, request=None))
+            self._windows.move_to_end(key)
+            if len(self._windows) > self._CAPACITY:
+                self._windows.popitem(last=False)
+
+    def note_usage(self, key: Hashable, usage: Usage) -> None:
+        if window := self.get(key):
+            self.put(key, replace(window, receipt=replace(window.receipt, usage=usage)))
