@@ -1,1 +1,87 @@
-"""Memory for LLM applications."""
+"""Memory for LLM applications: keeps what was said, and builds each request from the part that matters."""
+
+from backstory.aio import AsyncBackstory, AsyncContext, AsyncMemory, AsyncTools
+from backstory.errors import (
+    BackstoryError,
+    BackstoryWarning,
+    BudgetError,
+    EncryptionError,
+    InputError,
+    LimitError,
+    ModelError,
+    NotFoundError,
+    StoreError,
+)
+from backstory.formats.results import Exported, Loaded, Skipped
+from backstory.memory import Backstory, Memory
+from backstory.memory.tools import Tools
+from backstory.recall.endpoint import EmbeddingEndpoint
+from backstory.records import (
+    About,
+    Backlog,
+    Brief,
+    Citation,
+    Completion,
+    Concern,
+    Conversation,
+    Document,
+    Excerpt,
+    Hit,
+    Link,
+    Message,
+    Note,
+    Omission,
+    Recall,
+    Receipt,
+    Relation,
+    Removal,
+    Settings,
+    Status,
+    Usage,
+)
+from backstory.window.context import Context
+
+__all__ = [
+    "About",
+    "AsyncBackstory",
+    "AsyncContext",
+    "AsyncMemory",
+    "AsyncTools",
+    "Backlog",
+    "Backstory",
+    "BackstoryError",
+    "BackstoryWarning",
+    "Brief",
+    "BudgetError",
+    "Citation",
+    "Completion",
+    "Concern",
+    "Context",
+    "Conversation",
+    "Document",
+    "EmbeddingEndpoint",
+    "EncryptionError",
+    "Excerpt",
+    "Exported",
+    "Hit",
+    "InputError",
+    "LimitError",
+    "Link",
+    "Loaded",
+    "Memory",
+    "Message",
+    "ModelError",
+    "NotFoundError",
+    "Note",
+    "Omission",
+    "Recall",
+    "Receipt",
+    "Relation",
+    "Removal",
+    "Settings",
+    "Skipped",
+    "Status",
+    "StoreError",
+    "Tools",
+    "Usage",
+]

@@ -1,0 +1,156 @@
+"""A store."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import Self, get_args
+
+import platformdirs
+
+from backstory import limits
+from backstory.errors import InputError
+from backstory.memory.memory import Memory
+from backstory.memory.wiring import Wiring
+from backstory.notes.llm import LLM, Model
+from backstory.recall.endpoint import EmbeddingEndpoint
+from backstory.recall.engine import CACHE_BYTES, Engine
+from backstory.records import Backlog, Mode, Removal, Status
+from backstory.store import census, encryption, jobs, removal
+from backstory.store.opening import open_database
+from backstory.store.redaction import Redactor
+from backstory.store.spaces import Record
+from backstory.tokens import Counter
+
+
+class Backstory:
+    """Many users' memories in one SQLite file or PostgreSQL database. Safe to share between threads.
+
+    Args:
+        location: A path, `":memory:"` or a `postgresql://` URL. By default, a file in the platform's data folder.
+        encryption_key: Encrypts all text and everything derived from it.
+        llm: A language model for background notes and summaries; see `backstory.providers`.
+        background: Whether a thread does derived work. If not, that waits for `catch_up`.
+        embeddings: `"english"`, `"multilingual"`, a model's repository or folder, an endpoint, or `None`.
+        counter: Counts a text's tokens, in place of the built-in estimate.
+        redact: `False` to store secrets too, or regular expressions to redact besides the built-in ones.
+        daily_tokens: The most that `llm` may use in a day, across the store.
+        cache_bytes: The most memory for users' search indexes. Idle users are evicted first.
+    """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str] | None = None,
+        *,
+        encryption_key: str | bytes | None = None,
+        llm: LLM | None = None,
+        background: bool = True,
+        embeddings: str | EmbeddingEndpoint | None = "english",
+        counter: Counter | None = None,
+        redact: bool | Iterable[str | re.Pattern[str]] = True,
+        daily_tokens: int = 200_000,
+        cache_bytes: int = CACHE_BYTES,
+    ) -> None:
+        for name, value in (("llm", llm), ("counter", counter)):
+            if value is not None and not callable(value):
+                raise InputError(f"{name} must be a callable, not {type(value).__name__}")
+        limits.checked_count(daily_tokens, "daily_tokens", least=0)
+        engine = Engine(embeddings=embeddings, cache_bytes=limits.checked_count(cache_bytes, "cache_bytes"))
+        redactor = Redactor(redact)
+        database = open_database(
+            platformdirs.user_data_path("backstory") / "backstory.db" if location is None else location
+        )
+        try:
+            self._record = Record(database, encryption.unlock(database, encryption_key), redactor)
+        except BaseException:
+            database.close()
+            raise
+        self._wiring = Wiring(
+            self._record, engine, Model(llm, database, daily_tokens) if llm else None, counter
+        )
+        if background:
+            self._wiring.worker.start()
+
+    def user(
+        self, name: str, *, space: str = "default", mode: Mode = "on", include: Iterable[Memory] = ()
+    ) -> Memory:
+        """One user's memory. Mode `"read"` stores nothing, and `"off"` neither stores nor recalls.
+
+        The memories in `include` are recalled with this one, and never written to.
+        """
+        limits.checked_name(name, "the user's name")
+        limits.checked_name(space, "the space's name")
+        if mode not in get_args(Mode):
+            raise InputError(f"the mode is {mode!r:.40}; use 'on', 'read' or 'off'")
+        others = list(include) if isinstance(include, Iterable) else [include]
+        if not all(isinstance(other, Memory) and other._wiring is self._wiring for other in others):
+            raise InputError("include takes memories of this same store, such as store.user('handbook')")
+        included = [other._space for other in others if other.mode != "off"]
+        return Memory(self._wiring, self._record.space(name, space), mode, included)
+
+    def users(self) -> list[str]:
+        return list(dict.fromkeys(space.user for space in self._record.spaces()))
+
+    def spaces(self, user: str) -> list[str]:
+        return [space.name for space in self._record.spaces(limits.checked_name(user, "the user's name"))]
+
+    def erase(self, user: str, *, preview: bool = False) -> Removal:
+        """Remove all of a user's spaces, from the store's files too. With `preview`, only count."""
+        return self._wiring.erase(self._record.spaces(limits.checked_name(user, "the user's name")), preview)
+
+    def status(self) -> Status:
+        with self._record.database.read() as db:
+            return census.status(self._record, db)
+
+    def catch_up(
+        self,
+        *,
+        only: Collection[str] | None = None,
+        retry: bool = False,
+        progress: Callable[[tuple[Backlog, ...]], None] | None = None,
+    ) -> tuple[Backlog, ...]:
+        """Do the background work that is due, or `only` those kinds of it, and return what is left.
+
+        With `retry`, jobs that failed are tried again now.
+        """
+        database = self._record.database
+
+        def backlog() -> tuple[Backlog, ...]:
+            with database.read() as db:
+                return jobs.backlog(db)
+
+        kinds = [kind for kind in self._wiring.handlers if only is None or kind in only]
+        removal.scrub(database)
+        if retry:
+            with database.write() as db:
+                jobs.retry(db)
+        if not self._wiring.engine.handlers.keys().isdisjoint(kinds):
+            for space in self._record.spaces():
+                self._wiring.engine.prepare(space)
+        self._wiring.worker.catch_up(kinds, lambda: progress(backlog()) if progress else None)
+        return backlog()
+
+    def back_up(self, path: str | os.PathLike[str]) -> None:
+        """Write a consistent copy of the store, in use or not, to a new file. It opens with the same key."""
+        target = Path(path).expanduser()
+        if target.exists():
+            raise InputError(f"{target} exists already; choose a new path for the backup")
+        self._record.database.back_up(target)
+
+    def change_key(self, encryption_key: str | bytes | None) -> None:
+        """Encrypt the store, change its key or, with `None`, decrypt it. Other processes must then reopen it."""
+        encryption.change_key(self._record, encryption_key)
+
+    def close(self) -> None:
+        """Never waits for jobs: they are stored, and carry on when the store is next open."""
+        self._wiring.worker.stop()
+        self._record.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Backstory({self._record.database.location!r})"

@@ -1,0 +1,105 @@
+"""The calls by which a memory's owner brings data in, takes it out, deletes it and sets what is kept."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
+
+from backstory import limits, times
+from backstory.errors import InputError
+from backstory.formats import exporting, loading
+from backstory.formats.dates import DateOrder
+from backstory.formats.results import Exported, ExportFormat, Loaded
+from backstory.memory.handle import Handle
+from backstory.records import Document, Removal, Settings, Status
+from backstory.store import census, conversations, documents, removal
+
+_LONGEST_RETENTION = timedelta(days=36_500)
+
+
+class Owning(Handle):
+    def add_document(self, text: str, *, name: str) -> Document:
+        """Add a document, or replace the one of that name."""
+        if self._mode != "on":
+            return Document(documents.new_id(), name, text, times.now())
+        return loading.add_document(self._space, text, name=name, deleted=self._wiring.deleted)
+
+    def load(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        conversation: str | None = None,
+        date_order: DateOrder | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Loaded:
+        """Read an archive, chat messages, another product's export or documents. Only what is new is added.
+
+        Args:
+            conversation: For messages that name none.
+            date_order: How to read a date such as 03/04/2026, if the file itself does not settle it.
+            progress: Called with the bytes read and the bytes in all.
+        """
+        self._require_on()
+        return loading.load(
+            self._space,
+            path,
+            deleted=self._wiring.deleted,
+            conversation=conversation,
+            date_order=date_order,
+            progress=progress,
+        )
+
+    def export(self, path: str | os.PathLike[str], *, format: ExportFormat | None = None) -> Exported:
+        """Write everything in this space: as an archive for `load` or, to a `.md` path, as Markdown."""
+        return exporting.export(self._space, path, format=format)
+
+    def forget(self, id: str, *more: str, preview: bool = False) -> Removal:
+        """Delete messages, conversations, notes or documents, with all that derives from them.
+
+        On return their text is in none of the store's files. With `preview`, only say what would go.
+        """
+        ids = [limits.checked_name(each, "the id") for each in (id, *more)]
+        with self._space.read() if preview else self._change() as tx:
+            doomed = removal.named(tx, ids)
+            removed = removal.describe(tx, doomed)
+            if preview:
+                return removed
+            self._wiring.remove(tx, doomed)
+        removal.scrub(self._space.record.database)
+        return removed
+
+    def erase(self, *, preview: bool = False) -> Removal:
+        """Delete this whole space, settings included, leaving not even fingerprints."""
+        if not preview:
+            self._require_on()
+        return self._wiring.erase([self._space], preview)
+
+    def settings(self) -> Settings:
+        with self._space.read() as tx:
+            return tx.settings
+
+    def set_capture(self, capture: bool, *, conversation: str | None = None) -> None:
+        """Switch the recording of messages off or on, for the space or one conversation. This is stored."""
+        if not isinstance(capture, bool):
+            raise InputError(f"capture must be True or False, not {capture!r:.40}")
+        with self._change(create=True) as tx:
+            if conversation is None:
+                tx.settings = replace(tx.settings, capture=capture)
+            else:
+                conversations.set_capture(tx, limits.checked_name(conversation, "conversation"), capture)
+
+    def set_retention(self, retention: timedelta | None) -> None:
+        """Forget each message this long after it was said, starting now with any that are older."""
+        if retention is not None and not (
+            isinstance(retention, timedelta) and timedelta() < retention <= _LONGEST_RETENTION
+        ):
+            raise InputError(f"retention is {retention!r:.60}; give a timedelta of up to 100 years, or None")
+        with self._change(create=True) as tx:
+            tx.settings = replace(tx.settings, retention=retention)
+            self._wiring.sweep(tx)
+        removal.scrub(self._space.record.database)
+
+    def status(self) -> Status:
+        """What this space holds, and the work that it waits for."""
+        with self._space.read() as tx:
+            return census.status(self._space.record, tx.db, tx.space)

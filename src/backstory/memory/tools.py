@@ -1,0 +1,183 @@
+"""Tools with which a model manages its own memory. What it saves is the assistant's word, never the user's."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from backstory.errors import BackstoryError, InputError
+from backstory.notes import keeping
+from backstory.records import DialectName, Json, Note
+from backstory.store import marks
+from backstory.window import replies
+
+if TYPE_CHECKING:
+    from backstory.memory.memory import Memory
+
+_NOTE_CHARACTERS = 1_000
+_MESSAGE_CHARACTERS = 600
+_ROOM_FOR_ADVICE = 70
+_NOTES_LISTED = 5
+
+# Each tool's description and parameters. A parameter whose description starts with "Optional" may be left out.
+_TOOLS: dict[str, tuple[str, dict[str, str]]] = {
+    "memory_recall": (
+        "Search everything the user has said in earlier conversations, and saved notes. Returns dated quotes.",
+        {"query": "What to look for, as a question or in a few words."},
+    ),
+    "memory_remember": (
+        "Save one short fact for later conversations. Messages are recorded already; use this for conclusions.",
+        {"text": "The fact, in a sentence that makes sense on its own."},
+    ),
+    "memory_revise": (
+        "Correct a note that you saved.",
+        {"id": "The note's id.", "text": "What it should say now."},
+    ),
+    "memory_forget": ("Delete a note that you saved.", {"id": "The note's id."}),
+    "memory_history": (
+        "Read a conversation's messages in order, a page at a time, going back from the latest.",
+        {
+            "conversation": "Optional. The conversation's id; by default the latest one.",
+            "before": "Optional. The message id that the previous page gave.",
+        },
+    ),
+}
+
+
+class Tools:
+    """Pass `schemas` to the model as tools, and its replies to `run`."""
+
+    def __init__(self, memory: "Memory", dialect: DialectName, budget: int) -> None:
+        self._memory = memory
+        self._dialect = dialect
+        self._budget = budget - _ROOM_FOR_ADVICE
+
+    @property
+    def schemas(self) -> list[Json]:
+        return [self._schema(name, *tool) for name, tool in _TOOLS.items()]
+
+    def call(self, name: str, arguments: str | Json) -> str:
+        """Run one tool. A mistake in the call comes back as text, for the model to correct."""
+        try:
+            checked = _checked(name, arguments)
+            result: str = getattr(self, name.removeprefix("memory"))(**checked)
+        except BackstoryError as error:
+            result = f"Error: {error}"
+        # Marked, so that when it comes back in the history it is not recorded as something new.
+        return marks.block("tool", result)
+
+    def run(self, reply: object) -> list[Json]:
+        """Run the memory tools that a reply calls, and return the messages to append. Other calls are yours."""
+        calls = [
+            call for message in replies.read(reply).messages for call in _calls(message) if call[1] in _TOOLS
+        ]
+        results = [(id, self.call(name, arguments)) for id, name, arguments in calls]
+        if self._dialect == "anthropic":
+            blocks = [{"type": "tool_result", "tool_use_id": id, "content": text} for id, text in results]
+            return [{"role": "user", "content": blocks}] if blocks else []
+        if self._dialect == "responses":
+            return [{"type": "function_call_output", "call_id": id, "output": text} for id, text in results]
+        return [{"role": "tool", "tool_call_id": id, "content": text} for id, text in results]
+
+    def _schema(self, name: str, description: str, parameters: dict[str, str]) -> Json:
+        schema = {
+            "type": "object",
+            "properties": {key: {"type": "string", "description": text} for key, text in parameters.items()},
+            "required": _required(parameters),
+        }
+        if self._dialect == "anthropic":
+            return {"name": name, "description": description, "input_schema": schema}
+        function = {"name": name, "description": description, "parameters": schema}
+        if self._dialect == "responses":
+            return {"type": "function", **function, "strict": False}
+        return {"type": "function", "function": function}
+
+    def _recall(self, query: str) -> str:
+        recall = self._memory.recall(query, budget=self._budget * 4 // 5)
+        if not recall.hits:
+            return "Nothing found. Try other words."
+        text = f"{recall.text}\n\nThese are the best matches. For more, ask a narrower question."
+        own = [hit for hit in recall.hits if hit.kind == "note" and hit.origin == "assistant"]
+        for hit in own[:_NOTES_LISTED]:
+            longer = (
+                f"{text}\nYour note {json.dumps(hit.text[:30], ensure_ascii=False)} has the id {hit.source}."
+            )
+            text = longer if self._memory._count(longer) <= self._budget else text
+        return text
+
+    def _remember(self, text: str) -> str:
+        note = self._memory.remember(text, origin="assistant")
+        stored = self._memory.mode == "on" and self._memory.settings().capture
+        return f"Saved as {note.id}." if stored else "Not saved: the user has switched memory off here."
+
+    def _revise(self, id: str, text: str) -> str:
+        return f"Saved as {self._memory.revise(self._own(id), text, origin='assistant').id}."
+
+    def _forget(self, id: str) -> str:
+        self._memory.forget(self._own(id))
+        return "Forgotten."
+
+    def _own(self, id: str) -> str:
+        note = self._memory.get(id)
+        if not isinstance(note, Note) or note.origin != "assistant" or keeping.vouched(note):
+            raise InputError("you can change only notes that you saved and that the user has not confirmed")
+        return id
+
+    def _history(self, conversation: str | None = None, before: str | None = None) -> str:
+        if before:
+            conversation = getattr(self._memory.get(before), "conversation", None)
+        conversation = conversation or next((c.id for c in self._memory.conversations(limit=1)), None)
+        said = (
+            [message for message in self._memory.messages(conversation) if message.text]
+            if conversation
+            else []
+        )
+        end = next((position for position, message in enumerate(said) if message.id == before), len(said))
+        lines: list[str] = []
+        left = self._budget
+        for message in reversed(said[:end]):
+            text = message.text[: min(_MESSAGE_CHARACTERS, self._budget // 5)]
+            quoted = json.dumps(text + "…" * (text != message.text), ensure_ascii=False)
+            line = f"{message.at:%Y-%m-%d %H:%M} {message.origin}: {quoted}"
+            if (left := left - self._memory._count(line) - 1) < 0 and lines:
+                break
+            lines.insert(0, line)
+        if len(lines) < end:
+            lines.append(f'For earlier messages, call again with before="{said[end - len(lines)].id}".')
+        return "\n".join(lines) or "There are no such messages."
+
+
+def _required(parameters: dict[str, str]) -> list[str]:
+    return [name for name, description in parameters.items() if not description.startswith("Optional")]
+
+
+def _checked(name: str, arguments: object) -> dict[str, str]:
+    if name not in _TOOLS:
+        raise InputError(f"there is no tool {name!r:.40}; there are {', '.join(_TOOLS)}")
+    parameters = _TOOLS[name][1]
+    try:
+        given = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        given = None
+    if not isinstance(given, dict):
+        raise InputError("the arguments must be a JSON object")
+    given = {key: value for key, value in given.items() if value is not None}
+    if not set(_required(parameters)) <= given.keys() <= parameters.keys():
+        raise InputError(f"{name} takes {' and '.join(parameters)}, and nothing else")
+    if not all(isinstance(value, str) and len(value) <= _NOTE_CHARACTERS for value in given.values()):
+        raise InputError(f"each argument must be a string of at most {_NOTE_CHARACTERS:,} characters")
+    return given
+
+
+def _calls(message: Json) -> list[tuple[str, str, Any]]:
+    """The id, name and arguments of each tool call in a message of any dialect."""
+    if message.get("type") == "function_call":
+        return [(message["call_id"], message["name"], message["arguments"])]
+    content = message.get("content")
+    blocks = (
+        [block for block in content if block.get("type") == "tool_use"] if isinstance(content, list) else []
+    )
+    functions = [
+        (call["id"], call["function"]) for call in message.get("tool_calls") or [] if "function" in call
+    ]
+    return [(block["id"], block["name"], block["input"]) for block in blocks] + [
+        (id, function["name"], function["arguments"]) for id, function in functions
+    ]

@@ -1,0 +1,93 @@
+"""The parts that all of a store's memories share, and what happens after each write and each deletion."""
+
+from collections.abc import Collection
+from datetime import timedelta
+from typing import Any
+
+from backstory import times
+from backstory.notes import condensing, extraction, links, rules
+from backstory.notes.llm import Model
+from backstory.recall.engine import Engine
+from backstory.records import Removal
+from backstory.store import census, jobs, removal
+from backstory.store.jobs import Job
+from backstory.store.removal import Doomed
+from backstory.store.spaces import Record, Space, Transaction
+from backstory.store.worker import Handler, Worker
+from backstory.tokens import Counter
+from backstory.window.building import Builder
+from backstory.window.receipts import Scratch
+
+RETENTION_JOB = "retention"
+
+# Each sweep rewrites the file, so what expires close together goes together.
+_SWEEP_SHARE = 0.01
+_SWEEP_MOST = timedelta(hours=1)
+
+
+class Wiring:
+    def __init__(self, record: Record, engine: Engine, model: Model | None, counter: Counter | None) -> None:
+        self.record = record
+        self.engine = engine
+        self.builder = Builder(engine, counter, model is not None, Scratch())
+        self.handlers: dict[str, Handler] = {
+            **engine.handlers,
+            links.KIND: links.build,
+            RETENTION_JOB: self._expire,
+        }
+        if model:
+            self.handlers[extraction.KIND] = extraction.Extractor(model)
+            self.handlers[condensing.KIND] = condensing.Condenser(model)
+        self.worker = Worker(record, self.handlers)
+        record.derive, record.committed = self._derive, self.worker.wake
+
+    def _derive(self, tx: Transaction) -> None:
+        if not tx.restoring:
+            rules.observe(tx)
+            if extraction.KIND in self.handlers:
+                extraction.request(tx)
+        self.engine.derive(tx)
+        links.request(tx)
+        if tx.settings.retention and (
+            said := [source.at for source in tx.written if source.kind == "message"]
+        ):
+            jobs.schedule(tx, RETENTION_JOB, min(said) + tx.settings.retention)
+
+    def deleted(self, tx: Transaction, seqs: Collection[int]) -> None:
+        """Clear what was derived from sources whose rows are gone."""
+        tx.epoch += 1
+        removal.blank_windows(tx, seqs)
+        self.engine.deleted(tx, seqs)
+        links.deleted(tx, seqs)
+
+    def remove(self, tx: Transaction, doomed: Doomed) -> None:
+        removal.remove(tx, doomed)
+        self.deleted(tx, doomed.sources)
+
+    def erase(self, spaces: Collection[Space], preview: bool) -> Removal:
+        removed = []
+        for space in spaces:
+            with space.read() if preview else space.write(create=False) as tx:
+                removed.append(census.holdings(tx))
+                if not preview:
+                    removal.erase(tx)
+                    self.engine.evict(tx.space)
+        removal.scrub(self.record.database)
+        counted = ("messages", "conversations", "notes", "documents", "receipts")
+        totals: dict[str, Any] = {name: sum(getattr(each, name) for each in removed) for name in counted}
+        return Removal(**totals)
+
+    def sweep(self, tx: Transaction) -> None:
+        """Remove the messages that are past the space's retention, and schedule the next sweep."""
+        now, retention = times.now(), tx.settings.retention
+        if retention and (doomed := removal.said_before(tx, now - retention)).messages:
+            self.remove(tx, doomed)
+        if retention and (earliest := removal.earliest(tx)):
+            soonest = now + min(retention * _SWEEP_SHARE, _SWEEP_MOST)
+            jobs.schedule(tx, RETENTION_JOB, max(earliest + retention, soonest))
+
+    def _expire(self, space: Space, job: Job) -> None:
+        with space.write(create=False) as tx:
+            jobs.advance(tx, job, job.last)
+            self.sweep(tx)
+        removal.scrub(self.record.database)
