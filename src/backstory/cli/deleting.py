@@ -1,0 +1,111 @@
+"""`forget` and `erase`. Both show what would go, and ask first."""
+
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from backstory import Document, InputError, Message, Note, Removal
+from backstory.cli import output
+from backstory.cli.asking import InConversation, Since, Until
+from backstory.cli.options import Options
+
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+Preview = Annotated[bool, typer.Option("--preview", help="Only show what would go.")]
+
+_LISTED = 20
+_COUNTED = ("message", "conversation", "note", "document")
+
+
+def forget(
+    options: Options,
+    ids: Annotated[
+        list[str] | None, typer.Argument(help="Messages, conversations, notes or documents.")
+    ] = None,
+    search: Annotated[str | None, typer.Option(help="Whatever holds this text, in any letter case.")] = None,
+    since: Since = None,
+    until: Until = None,
+    conversation: InConversation = None,
+    preview: Preview = False,
+    yes: Yes = False,
+) -> None:
+    """Delete things for good, with all that derives from them."""
+    selecting = search is not None or since or until or conversation
+    if bool(ids) == bool(selecting) or (search is not None and not search.strip()):
+        raise InputError(
+            "say what to forget: either ids, or any of --search, --since, --until and --conversation"
+        )
+    with options.opened() as (_, memory):
+        found = dict.fromkeys(ids or [], "")
+        if selecting:
+            # Ranked search returns near misses and passes over retired branches, and deleting must do neither.
+            things: list[Message | Note | Document] = [
+                *memory.messages(conversation, since=since, until=until, retired=True)
+            ]
+            if not (since or until or conversation):
+                things += [*memory.notes(ended=True), *memory.documents()]
+            found = {
+                thing.id: thing.text for thing in things if (search or "").casefold() in thing.text.casefold()
+            }
+            if not options.json:
+                _list(found)
+        if not found:
+            _report(options, Removal(), "Forgot")
+            return
+        # Naming an id is deliberate, so a script may do it without --yes.
+        _remove(
+            options,
+            lambda preview: memory.forget(*found, preview=preview),
+            "forget",
+            preview,
+            yes or (bool(ids) and not sys.stdin.isatty()),
+        )
+
+
+def erase(
+    options: Options,
+    name: Annotated[str | None, typer.Argument(help="The user, to erase every one of their spaces.")] = None,
+    preview: Preview = False,
+    yes: Yes = False,
+) -> None:
+    """Delete the space that --user and --space name, or a whole user."""
+    with options.opened() as (store, memory):
+        if name is None:
+            output.say(f"Space {memory.space!r} of user {memory.user!r}", errors=True)
+            _remove(options, lambda preview: memory.erase(preview=preview), "erase", preview, yes)
+        else:
+            _remove(options, lambda preview: store.erase(name, preview=preview), "erase", preview, yes)
+
+
+def _remove(options: Options, remove: Callable[[bool], Removal], verb: str, preview: bool, yes: bool) -> None:
+    if preview:
+        _report(options, remove(True), f"Would {verb}")
+        return
+    if not yes:
+        question = f"This will {verb} {_counts(remove(True))} for good."
+        output.say(question, errors=True)
+        if not typer.confirm("Go ahead? (--yes skips this)", err=True):
+            raise typer.Abort
+    _report(options, remove(False), "Forgot" if verb == "forget" else "Erased")
+
+
+def _list(found: dict[str, str]) -> None:
+    for id, text in list(found.items())[:_LISTED]:
+        output.say(f"{id}  {' '.join(text[:200].split())[:80]}")
+    if len(found) > _LISTED:
+        output.say(f"and {len(found) - _LISTED:,} more")
+
+
+def _counts(removal: Removal) -> str:
+    counts = {noun: getattr(removal, f"{noun}s") for noun in _COUNTED}
+    return ", ".join(output.counted(count, noun) for noun, count in counts.items() if count) or "nothing"
+
+
+def _report(options: Options, removal: Removal, verb: str) -> None:
+    if options.json:
+        output.print_json(removal)
+        return
+    output.say(f"{verb} {_counts(removal)}.")
+    if removal.related:
+        output.say(f"These stay, and may hold the same fact: {' '.join(removal.related)}")

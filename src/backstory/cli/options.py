@@ -1,0 +1,127 @@
+"""The options that every command takes, and the store that they open."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from backstory import Backstory, EmbeddingEndpoint, InputError, Memory
+
+KEY_VARIABLE = "BACKSTORY_KEY"
+_PANEL = "Store"
+
+
+def _option(name: str, help: str, **more: Any) -> Any:
+    variable = "BACKSTORY_" + name.upper().replace("-", "_")
+    return typer.Option(f"--{name}", help=help, envvar=variable, rich_help_panel=_PANEL, **more)
+
+
+@dataclass
+class Options:
+    """A command's first parameter. Its fields become flags, which may come before or after the command's name."""
+
+    db: Annotated[
+        str | None, _option("db", "A file or a postgresql:// URL. By default, your data folder.")
+    ] = None
+    user: Annotated[str, _option("user", "Whose memory.")] = "default"
+    space: Annotated[str, _option("space", "Which of the user's memories.")] = "default"
+    include: Annotated[
+        list[str] | None, _option("include", "Another user, such as a knowledge base, to recall with.")
+    ] = None
+    key_file: Annotated[
+        Path | None, _option("key-file", f"Holds the encryption key. Or set {KEY_VARIABLE}.")
+    ] = None
+    embeddings: Annotated[
+        str, _option("embeddings", "english, multilingual, none, a model, or MODEL@URL.")
+    ] = "english"
+    llm: Annotated[
+        str | None, _option("llm", "For notes and summaries: openai:MODEL, anthropic:MODEL, or MODEL@URL.")
+    ] = None
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+
+    def open(self, *, background: bool = False, **more: Any) -> Backstory:
+        return Backstory(
+            self.db,
+            encryption_key=read_key(self.key_file, KEY_VARIABLE),
+            background=background,
+            embeddings=_embeddings(self.embeddings),
+            llm=_llm(self.llm),
+            **more,
+        )
+
+    def memory(self, store: Backstory, **more: Any) -> Memory:
+        included = [store.user(name) for name in self.include or []]
+        return store.user(self.user, space=self.space, include=included, **more)
+
+    @contextmanager
+    def opened(self, **more: Any) -> Iterator[tuple[Backstory, Memory]]:
+        with self.open() as store:
+            store.catch_up(only=["retention"])  # No thread runs behind a command, and expiry cannot wait.
+            yield store, self.memory(store, **more)
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Turn a function whose first parameter is `Options` into one that Typer can run."""
+    shared = inspect.signature(Options, eval_str=True).parameters
+    own = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
+
+    @wraps(function)
+    def run(ctx: typer.Context, **arguments: Any) -> None:
+        values = {name: arguments.pop(name) for name in shared}
+        if ctx.parent is not None:
+            root = ctx.find_root()
+            values |= {
+                name: root.obj[name] for name in shared if _typed(root, name) and not _typed(ctx, name)
+            }
+        else:
+            ctx.obj = values
+        function(Options(**values), **arguments)
+
+    context = inspect.Parameter("ctx", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
+    parameters = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in (context, *own, *shared.values())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _typed(ctx: Any, name: str) -> bool:
+    return bool(ctx.get_parameter_source(name).name == "COMMANDLINE")
+
+
+def read_key(file: Path | None, variable: str) -> bytes | str | None:
+    """There is no flag for the key itself, since other users of a machine can see a command's arguments."""
+    if file is None:
+        return os.environ.get(variable) or None
+    try:
+        return file.expanduser().read_bytes().rstrip(b"\r\n")
+    except OSError as error:
+        raise InputError(f"cannot read the key file {file}: {error.strerror}") from None
+
+
+def _embeddings(setting: str) -> str | EmbeddingEndpoint | None:
+    model, at, url = setting.partition("@http")
+    if at:
+        return EmbeddingEndpoint(f"http{url}", model, os.environ.get("BACKSTORY_EMBEDDINGS_API_KEY"))
+    return None if setting.lower() == "none" else setting
+
+
+def _llm(setting: str | None) -> Any:
+    if not setting:
+        return None
+    from backstory import providers
+
+    model, at, url = setting.partition("@http")
+    if at:
+        return providers.OpenAI(model, base_url=f"http{url}", api_key=os.environ.get("BACKSTORY_LLM_API_KEY"))
+    provider, _, model = setting.partition(":")
+    if provider not in ("openai", "anthropic") or not model:
+        raise InputError(
+            f"--llm is {setting!r}; give openai:MODEL, anthropic:MODEL, or MODEL@URL for a local server"
+        )
+    return providers.OpenAI(model) if provider == "openai" else providers.Anthropic(model)

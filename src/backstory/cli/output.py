@@ -1,0 +1,101 @@
+"""Printing. Stored text is shown as text: never as Rich's markup, nor as a terminal's escape codes."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import fields, is_dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from backstory import Hit, Note, Receipt
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_METER_CELLS = 40
+_COLOURS = {
+    "rules": "magenta",
+    "knowledge": "blue",
+    "summary": "yellow",
+    "earlier recall": "cyan",
+    "recall": "bright_cyan",
+    "message": "green",
+}
+
+
+def console(*, errors: bool = False) -> Console:
+    return Console(stderr=errors, markup=False, highlight=False, emoji=False)
+
+
+def safe(text: object, style: str = "") -> Text:
+    return Text(_UNPRINTABLE.sub("\ufffd", str(text).replace("\r\n", "\n")), style)
+
+
+def say(text: object = "", style: str = "", *, errors: bool = False) -> None:
+    console(errors=errors).print(safe(text, style), soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    sys.stdout.write(json.dumps(value, default=_plain, indent=2) + "\n")
+
+
+def table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    grid = Table(box=None, header_style="dim", pad_edge=False)
+    for heading in headings:
+        grid.add_column(heading, overflow="fold", no_wrap=heading == "id")
+    for row in rows:
+        grid.add_row(*(cell if isinstance(cell, Text) else safe(cell) for cell in row))
+    console().print(grid)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def hit(found: Hit) -> None:
+    where = found.place or found.conversation or found.kind
+    say(
+        f"{found.at.date()}  {found.speaker or found.origin}  {where}  {found.source}  {found.score:.2f}",
+        "dim",
+    )
+    say(found.text)
+    if found.signals:
+        strongest = sorted(found.signals.items(), key=lambda signal: -abs(signal[1]))[:6]
+        say(", ".join(f"{name} {value:+.2f}" for name, value in strongest), "cyan")
+    say()
+
+
+def note(kept: Note) -> None:
+    marks = [
+        kept.origin,
+        "rule" * kept.pinned,
+        f"in {kept.conversation}" * (kept.conversation is not None),
+        f"key {kept.key}" * (kept.key is not None and not kept.sources),
+        f"until {kept.until.date()}" if kept.until else "",
+    ]
+    say(f"{kept.at.date()}  {kept.id}  {', '.join(filter(None, marks))}", "dim")
+    say(kept.text)
+
+
+def meter(receipt: Receipt) -> None:
+    """The budget, by part."""
+    rows = []
+    for part, count in [*receipt.parts.items(), ("free", max(receipt.budget - receipt.tokens, 0))]:
+        cells = min(max(round(count / receipt.budget * _METER_CELLS), 1), _METER_CELLS)
+        bar = Text("░" * cells, "dim") if part == "free" else Text("█" * cells, _COLOURS.get(part, ""))
+        rows.append((part, f"{count:>7,}", bar))
+    table(["part", " tokens", ""], rows)
+    say(f"{receipt.tokens:,} of {receipt.budget:,} tokens; the whole history would take {receipt.full:,}")
+    for omission in receipt.left_out:
+        say(f"Left out: {omission.what} ({omission.count:,}, {omission.tokens:,} tokens)", "dim")
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    return value.isoformat() if isinstance(value, datetime) else dict(value)

@@ -1,0 +1,147 @@
+"""`status`, `conversations`, `settings`, `catch-up`, `backup` and `encrypt`."""
+
+from collections.abc import Collection
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from rich.progress import Progress, TaskID
+
+from backstory import Backlog, Backstory, InputError
+from backstory.cli import output
+from backstory.cli.options import Options, read_key
+
+_NEW_KEY_VARIABLE = "BACKSTORY_NEW_KEY"
+
+
+def status(options: Options) -> None:
+    """Show what the store holds, and the work that it waits for."""
+    with options.opened() as (store, _):
+        found = store.status()
+    if options.json:
+        output.print_json(found)
+        return
+    output.say(f"{found.location} (format {found.format}, {'' if found.encrypted else 'not '}encrypted)")
+    nouns = ("user", "space", "conversation", "message", "note", "document")
+    output.say(", ".join(output.counted(getattr(found, f"{noun}s"), noun) for noun in nouns))
+    if found.spent:
+        output.say(f"The language model has used {found.spent:,} tokens today.")
+    _show_backlog(found.jobs)
+
+
+def conversations(
+    options: Options,
+    limit: Annotated[int, typer.Option(help="How many, the latest first.")] = 50,
+    offset: Annotated[int, typer.Option(help="How many to skip.")] = 0,
+) -> None:
+    """List the user's conversations."""
+    with options.opened() as (_, memory):
+        found = memory.conversations(limit=limit, offset=offset)
+    if options.json:
+        output.print_json(found)
+    else:
+        rows = [(each.id, each.updated.date(), f"{each.messages:,}", each.title or "") for each in found]
+        output.table(["id", "updated", "messages", "title"], rows)
+
+
+def settings(
+    options: Options,
+    capture: Annotated[
+        Literal["on", "off"] | None, typer.Option(help="Whether messages are recorded.")
+    ] = None,
+    conversation: Annotated[
+        str | None, typer.Option(help="Set --capture for this conversation only.")
+    ] = None,
+    retention: Annotated[
+        float | None,
+        typer.Option(help="Forget messages after this many days; 0 keeps them.", min=0, max=36_500),
+    ] = None,
+) -> None:
+    """Show or change what a space keeps."""
+    if conversation is not None and (capture is None or retention is not None):
+        raise InputError("--conversation goes with --capture alone; retention is set for a whole space")
+    with options.opened() as (_, memory):
+        if capture:
+            memory.set_capture(capture == "on", conversation=conversation)
+        if retention is not None:
+            memory.set_retention(timedelta(days=retention) if retention > 0 else None)
+        found = memory.settings()
+    if options.json:
+        output.print_json(found)
+        return
+    kept = (
+        f"for {found.retention / timedelta(days=1):g} days" if found.retention else "until they are forgotten"
+    )
+    output.say(f"Capture is {'on' if found.capture else 'off'}. Messages are kept {kept}.")
+    if conversation is not None:
+        output.say(f"Capture for conversation {conversation!r} is set to {capture}.")
+
+
+def catch_up(
+    options: Options,
+    retry: Annotated[bool, typer.Option("--retry", help="Try failed jobs again.")] = False,
+) -> None:
+    """Do the background work that is waiting. It is safe to interrupt."""
+    with options.open() as store:
+        left = work_off(store, retry=retry)
+    if options.json:
+        output.print_json(left)
+    else:
+        _show_backlog(left)
+
+
+def work_off(
+    store: Backstory, *, only: Collection[str] | None = None, retry: bool = False
+) -> tuple[Backlog, ...]:
+    """`catch_up`, with a progress bar for each kind of job."""
+    with Progress(console=output.console(errors=True), transient=True) as bars:
+        totals: dict[str, tuple[TaskID, int]] = {}
+
+        def update(backlog: tuple[Backlog, ...]) -> None:
+            pending = {each.kind: each.pending for each in backlog if only is None or each.kind in only}
+            for kind in pending.keys() - totals.keys():
+                totals[kind] = bars.add_task(kind.capitalize(), total=pending[kind]), pending[kind]
+            for kind, (task, total) in totals.items():
+                bars.update(task, completed=total - pending.get(kind, 0))
+
+        update(store.status().jobs)
+        return store.catch_up(only=only, retry=retry, progress=update)
+
+
+def backup(options: Options, path: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
+    """Write a consistent copy of the whole store, even while it is in use."""
+    with options.opened() as (store, _):
+        store.back_up(path)
+    _done(options, f"Backed up to {path}.", path=str(path))
+
+
+def encrypt(
+    options: Options,
+    new_key_file: Annotated[
+        Path | None, typer.Option(help=f"Holds the new key. Or set {_NEW_KEY_VARIABLE}.")
+    ] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Decrypt the store instead.")] = False,
+) -> None:
+    """Encrypt the store, or change its key. Stop other programs that use it first."""
+    key = None if remove else read_key(new_key_file, _NEW_KEY_VARIABLE)
+    if key is None and not remove:
+        key = typer.prompt("New key", hide_input=True, confirmation_prompt=True, err=True)
+    with options.open() as store:
+        store.change_key(key)
+    kept = "The store is encrypted. Without the key, nothing in it can be recovered."
+    _done(options, "The store is no longer encrypted." if remove else kept, encrypted=not remove)
+
+
+def _done(options: Options, sentence: str, **result: object) -> None:
+    if options.json:
+        output.print_json(result)
+    else:
+        output.say(sentence)
+
+
+def _show_backlog(backlog: tuple[Backlog, ...]) -> None:
+    for each in backlog:
+        failed = f", {each.failed:,} failed" * bool(each.failed) + f" ({each.error})" * bool(each.error)
+        output.say(f"Background work on {each.kind}: {each.pending:,} waiting{failed}")
+    output.say("`backstory catch-up` does it now." if backlog else "No background work is waiting.", "dim")
