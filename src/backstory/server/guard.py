@@ -1,0 +1,135 @@
+"""What every request passes first, whichever way in it takes: site, key, rate and size."""
+
+import math
+import time
+
+from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from backstory.memory import Backstory
+from backstory.server import callers, credentials, sites
+from backstory.server.callers import Caller
+from backstory.server.keyring import Keyring
+from backstory.server.rates import Rates
+from backstory.server.refusals import Refusal, response_for
+from backstory.server.settings import ServerSettings
+
+READY = "backstory.ready"
+"""In a request's scope: whether the store answered when the request came."""
+
+_PROBES = ("/health", "/ready")
+_STATIC = "/inspector/static/"
+_UPLOADS = ("/api/import", "/inspector/data/import")
+
+
+class Guard:
+    """ASGI middleware. Behind it, `callers.caller_of` and `callers.memory_for` work on any request.
+
+    Args:
+        sign_in: The path of a page that asks for a key. It and the pages' static files then need none.
+    """
+
+    def __init__(
+        self, app: ASGIApp, store: Backstory, settings: ServerSettings, *, sign_in: str | None = None
+    ) -> None:
+        self._app = app
+        self._store = store
+        self._settings = settings
+        self._sign_in = sign_in
+        self._keyring = Keyring(store._record.database)
+        self._rates = Rates()
+        self._entry: ASGIApp = self._guarded
+        if settings.origins:
+            self._entry = CORSMiddleware(
+                self._guarded,
+                settings.origins,
+                allow_methods=["*"],
+                allow_headers=["*"],
+                expose_headers=["*"],
+            )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            await self._entry(scope, receive, send)
+        elif scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        else:
+            await send({"type": "websocket.close"})
+
+    async def _guarded(self, scope: Scope, receive: Receive, send: Send) -> None:
+        limit = self._settings.upload_bytes if scope["path"] in _UPLOADS else self._settings.body_bytes
+        try:
+            await self._admit(scope)
+            length = Headers(scope=scope).get("content-length", "")
+            _check_size(int(length) if length.isdecimal() else 0, limit)
+        except Refusal as refusal:
+            await self._refuse(scope, refusal)(scope, receive, send)
+            return
+        await self._app(scope, _limited(receive, limit), send)
+
+    async def _admit(self, scope: Scope) -> None:
+        secret, scope["headers"] = credentials.take(scope["headers"])
+        headers, method, path = Headers(scope=scope), scope["method"], scope["path"]
+        sites.check_origin(headers, method, self._settings.origins)
+        if path != "/health" or method != "GET":
+            scope[READY] = await self._keyring.refresh()
+        scope[credentials.SCOPE_KEY] = self._keyring
+        if not self._keyring.required:
+            sites.check_host(headers, self._settings.hosts)
+            _check_peer(scope)
+            caller = Caller(self._store, self._settings)
+        elif key := secret and self._keyring.find(secret):
+            caller = Caller(self._store, self._settings, key.id, key.user)
+        elif self._is_public(method, path):
+            return
+        elif secret:
+            raise callers.no_key("the key is unknown or revoked; make another with `backstory keys create`")
+        else:
+            raise callers.no_key()
+        scope[callers.SCOPE_KEY] = caller
+        if not self._is_public(method, path):
+            self._check_rate(caller)
+
+    def _is_public(self, method: str, path: str) -> bool:
+        if path == self._sign_in:
+            return method in ("GET", "POST")
+        return method == "GET" and (path in _PROBES or (bool(self._sign_in) and path.startswith(_STATIC)))
+
+    def _check_rate(self, caller: Caller) -> None:
+        rate = self._settings.rate if caller.user is None else self._settings.user_rate
+        if wait := math.ceil(self._rates.wait(caller.key, rate, time.monotonic())):
+            message = f"the limit is {rate:,} requests a minute; try again in {wait} s"
+            raise Refusal(429, message, {"Retry-After": str(wait)})
+
+    def _refuse(self, scope: Scope, refusal: Refusal) -> Response:
+        browsing = scope["method"] == "GET" and "text/html" in Headers(scope=scope).get("accept", "")
+        if refusal.status_code == 401 and self._sign_in and browsing:
+            return RedirectResponse(self._sign_in, 303)
+        return response_for(refusal)
+
+
+def _check_peer(scope: Scope) -> None:
+    """`serve` will not listen elsewhere without keys, but a reverse proxy can bring callers from afar."""
+    if (peer := scope.get("client")) and not sites.is_loopback(peer[0]):
+        raise Refusal(403, "a server without keys answers only its own machine; run `backstory keys create`")
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise Refusal(413, f"the request's body is over the limit of {limit:,} bytes; shorten or split it")
+
+
+def _limited(receive: Receive, limit: int) -> Receive:
+    """A chunked body states no length."""
+    size = 0
+
+    async def counting() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        _check_size(size, limit)
+        return message
+
+    return counting

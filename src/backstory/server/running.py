@@ -1,0 +1,56 @@
+"""Runs an app on uvicorn."""
+
+import socket
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from backstory.errors import InputError
+from backstory.memory import Backstory
+from backstory.server import sites
+from backstory.store import access
+
+GRACE_SECONDS = 120
+
+# Longer than load balancers and SDKs keep an idle connection, so that it is never we who close one in use.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def listen(store: Backstory, host: str, port: int) -> socket.socket:
+    """Take the address, which must be loopback's unless the store has keys. Port 0 is any free one."""
+    if not sites.is_loopback(host):
+        with store._record.database.read() as db:
+            if not access.every(db):
+                raise InputError(
+                    f"other machines can reach {host!r}, and this store has no keys; create one with "
+                    "`backstory keys create`, or leave out --host"
+                )
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, TypeError) as error:
+        raise InputError(
+            f"cannot listen on {host}:{port} ({error}); choose another --port or --host"
+        ) from None
+    # Connections inherit this. asyncio sets it only on sockets that it made itself.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def server_for(app: ASGIApp, grace: int = GRACE_SECONDS) -> uvicorn.Server:
+    """Call its `run([listener])`. Told to stop, it takes no new requests, and gives open ones `grace` seconds."""
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,  # It would log paths and queries.
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=grace,
+    )
+    return uvicorn.Server(config)
