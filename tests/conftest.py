@@ -1,9 +1,11 @@
+import itertools
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from backstory import Backstory
+from tests.databases import POSTGRES, Schemas
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -24,10 +26,35 @@ def path(tmp_path):
     return tmp_path / "store" / "memory.db"
 
 
+@pytest.fixture(scope="session")
+def schemas():
+    if not POSTGRES:
+        pytest.skip("BACKSTORY_TEST_POSTGRES names no PostgreSQL server; `.ci/postgres pytest` starts one")
+    with Schemas(POSTGRES) as opened:
+        yield opened
+
+
 @pytest.fixture
-def location(path):
-    """Where a new store can be opened."""
-    return str(path)
+def new_postgres(schemas):
+    """Each call returns the URL of another empty PostgreSQL store."""
+    yield schemas.take
+    schemas.take_back()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def new_location(request, path):
+    """Each call returns another place for a new store. The test runs once for each kind of database."""
+    if request.param == "postgres":
+        return request.getfixturevalue("new_postgres")
+    others = (path.parent.with_name(f"store-{number}") / path.name for number in itertools.count(2))
+    paths = itertools.chain([path], others)
+    return lambda: str(next(paths))
+
+
+@pytest.fixture
+def location(new_location):
+    """Where a new store can be opened. On SQLite, that is `path`."""
+    return new_location()
 
 
 @pytest.fixture

@@ -1,17 +1,38 @@
-"""Chooses the database for a location."""
+"""Chooses the database for a location. A location may hold a password, so no message here quotes one."""
 
 import os
+import re
 
-from backstory.errors import InputError
+from backstory.errors import InputError, StoreError
 from backstory.store.database import Database
 from backstory.store.sqlite import SQLite
 
+_POSTGRES = re.compile(r"\s*postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
+_KEYWORDS = re.compile(r"\s*(?:host|hostaddr|port|dbname|user|password|service)\s*=", re.IGNORECASE)
+_CHOICES = "give a path, a postgresql:// URL, or nothing for the default path"
+
 
 def open_database(location: object) -> Database:
-    place = os.fspath(location) if isinstance(location, str | os.PathLike) else None
-    if not isinstance(place, str) or not place or "\0" in place:
-        raise InputError(f"the location is {location!r:.60}; give a path, or nothing for the default one")
-    scheme, separator, _ = place.partition("://")
-    if separator and scheme.replace("+", "").isalnum():
-        raise InputError(f"a store cannot be at a {scheme}:// URL; give a path")
+    place = os.fspath(location) if isinstance(location, str | os.PathLike) else location
+    if not isinstance(place, str):
+        raise InputError(f"the location is of type {type(place).__name__}; {_CHOICES}")
+    if not place or "\0" in place:
+        raise InputError(f"the location {'holds a NUL character' if place else 'is empty'}; {_CHOICES}")
+    if scheme := _POSTGRES.match(place):
+        return _open_postgres(place[scheme.end() :].rstrip())
+    if other := re.match(r"[\w+]+://", place):
+        raise InputError(f"a store cannot be at a {other[0]} URL; {_CHOICES}")
+    # `Path` turns a URL's two slashes into one, and an env file may leave its quotes on.
+    if _KEYWORDS.match(place) or re.match(r"\W*(?:jdbc:)?postgres(?:ql)?:/", place, re.IGNORECASE):
+        raise InputError("give PostgreSQL's address as a plain string: postgresql://USER@HOST:PORT/DATABASE")
     return SQLite(place)
+
+
+def _open_postgres(address: str) -> Database:
+    try:
+        from backstory.store.postgres import Postgres
+    except ImportError as error:
+        raise StoreError(
+            f"PostgreSQL needs Backstory's `postgres` extra, which is not installed ({error})"
+        ) from None
+    return Postgres(f"postgresql://{address}")

@@ -1,0 +1,113 @@
+"""Copies a whole store, row for row, from one database to another. Nothing is decrypted, so it needs no key."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from backstory.errors import InputError, StoreError
+from backstory.store.database import Connection, Database, Row
+from backstory.store.sqlite import IN_MEMORY, SQLite
+
+Progress = Callable[[int, int], None]
+"""Called with the rows copied and the rows in all."""
+
+_PAGE_ROWS = 5_000
+_PAGE_BYTES = 16 * 2**20
+_SPACE_NUMBERS = "pg_get_serial_sequence('spaces', 'space')"
+
+
+class _Table(NamedTuple):
+    name: str
+    columns: list[str]
+    key: list[str]
+
+
+def copy(source: Database, target: Database, progress: Progress = lambda done, total: None) -> dict[str, int]:
+    """One snapshot of `source` into an empty `target`, all or nothing. Returns the rows of each table."""
+    tables = _tables()
+    with source.read() as old, target.write() as new:
+        if not isinstance(target, SQLite):
+            new.run("LOCK TABLE spaces, access_keys, meta IN EXCLUSIVE MODE")
+        if _count(new, "spaces") or _count(new, "access_keys"):
+            raise InputError(f"{target.location} already holds a store; choose an empty one")
+        counts = {table.name: _count(old, table.name) for table in tables}
+        done = 0
+        for table in tables:
+            new.run(f"DELETE FROM {table.name}")
+            insert = f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({_marks(table.columns)})"
+            for page in _pages(old, table):
+                new.run_many(insert, page)
+                done += len(page)
+                progress(done, sum(counts.values()))
+            if _count(new, table.name) != counts[table.name]:
+                raise StoreError(f"the table {table.name} of {source.location} is damaged; nothing was moved")
+            if not isinstance(target, SQLite):
+                new.run(f"ANALYZE {table.name}")
+        _set_last_space(target, new, _last_space(source, old))
+    return counts
+
+
+def to_file(source: Database, path: Path) -> None:
+    """Into a new SQLite file, which is removed again if the copy fails."""
+    try:
+        with closing(SQLite(str(path))) as target:
+            copy(source, target)
+    except BaseException:
+        if path.is_file():
+            path.unlink()
+        raise
+
+
+def _tables() -> list[_Table]:
+    """Read from a new store, so that no table or column of a later format can be left behind."""
+    with closing(SQLite(IN_MEMORY)) as model, model.read() as db:
+        columns = "SELECT name FROM pragma_table_info(?)"
+        return [
+            _Table(
+                name,
+                [column for (column,) in db.run(columns, name)],
+                [column for (column,) in db.run(f"{columns} WHERE pk > 0 ORDER BY pk", name)],
+            )
+            for (name,) in db.run(
+                "SELECT name FROM sqlite_master WHERE type = 'table' AND name <> 'sqlite_sequence'"
+            )
+        ]
+
+
+def _pages(db: Connection, table: _Table) -> Iterator[list[Row]]:
+    """In the order of the key. One body can be tens of megabytes, so a page is measured before it is read."""
+    key = ", ".join(table.key)
+    size = "coalesce(length(body), 0)" if "body" in table.columns else "0"
+    rest, last = f"FROM {table.name} ORDER BY {key} LIMIT ?", list[object]()
+    while sizes := db.run(f"SELECT {size} {rest}", *last, _PAGE_ROWS):
+        count = total = 0
+        while count < len(sizes) and total < _PAGE_BYTES:
+            count, total = count + 1, total + sizes[count][0]
+        page = db.run(f"SELECT {', '.join(table.columns)} {rest}", *last, count)
+        yield page
+        rest = f"FROM {table.name} WHERE ({key}) > ({_marks(table.key)}) ORDER BY {key} LIMIT ?"
+        last = [page[-1][table.columns.index(column)] for column in table.key]
+
+
+def _last_space(database: Database, db: Connection) -> int:
+    """The highest number ever given to a space. An erased one's must not come round again."""
+    if isinstance(database, SQLite):
+        return db.run("SELECT max(seq) FROM sqlite_sequence WHERE name = 'spaces'")[0][0] or 0
+    return db.run(f"SELECT pg_sequence_last_value({_SPACE_NUMBERS}::regclass)")[0][0] or 0
+
+
+def _set_last_space(database: Database, db: Connection, number: int) -> None:
+    if isinstance(database, SQLite):
+        db.run("DELETE FROM sqlite_sequence WHERE name = 'spaces'")
+        db.run("INSERT INTO sqlite_sequence (name, seq) VALUES ('spaces', ?)", number)
+    elif number:
+        db.run(f"SELECT setval({_SPACE_NUMBERS}, ?)", number)
+
+
+def _count(db: Connection, table: str) -> int:
+    return int(db.run(f"SELECT count(*) FROM {table}")[0][0])
+
+
+def _marks(columns: list[str]) -> str:
+    return ", ".join("?" * len(columns))
