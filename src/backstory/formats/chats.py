@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import dropwhile, pairwise
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -32,6 +33,7 @@ _ROLES = {role: role for role in ORIGINS} | {
 }
 _PROVIDERS_FIELDS = ("tool_calls", "tool_call_id", "function_call", "refusal")
 _RESPONSES_ITEM = re.compile(r"reasoning|\w+_(?:call|output)")
+_BESIDE_AN_ITEM = frozenset(_NAMES["at"] + _NAMES["conversation"])
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 _STRETCH_TURNS = 5_000
 _STRETCH_CHARACTERS = 8_000_000
@@ -86,7 +88,7 @@ class ChatFile:
     def finish(self) -> list[Chat | Skipped]:
         """What has been gathered, now that its dates can be read in the light of each other."""
         found: list[Chat | Skipped] = []
-        for chat in self._chats.values():
+        for name, chat in self._chats.items():
             turns = []
             for turn in chat.turns:
                 try:
@@ -96,7 +98,9 @@ class ChatFile:
                     raise AmbiguousDateError(f"{turn.place}: {error}") from None
                 except InputError as error:
                     found.append(Skipped(turn.place, str(error)))
-            found.append(chat._replace(turns=turns))
+            turns = _oldest_first(turns)
+            found.append(chat._replace(turns=turns if name in self._begun else [*dropwhile(_instructs, turns)]))
+        self._begun |= {chat.name for chat in found if isinstance(chat, Chat) and chat.turns}
         self._chats = {}
         self._turns = self._characters = 0
         return found
@@ -112,11 +116,8 @@ class ChatFile:
         named = bool(name or self._conversation)
         if name is None:
             name = (self._conversation or self._stem) + f" #{self._unnamed}" * (self._unnamed > 1)
-        if name not in self._begun and message.get("role") in ("system", "developer"):
-            return
         if message.get("content") == "" and message.keys().isdisjoint(_PROVIDERS_FIELDS):
             return
-        self._begun.add(name)
         message["at"] = _time(fields) or _time(outer)
         self._order = self._order or dates.order_of(message["at"])
         if name not in self._chats:
@@ -124,6 +125,17 @@ class ChatFile:
             self._chats[name] = Chat(place, name, [], title, named)
         self._chats[name].turns.append(Turn(place, message))
         self._turns += 1
+
+
+def _oldest_first(turns: list[Turn]) -> list[Turn]:
+    """Only a list that runs wholly backwards is turned round: otherwise its order outranks its clocks."""
+    said = [turn.message["at"] for turn in turns]
+    backwards = said and all(said) and said[0] > said[-1] and all(a >= b for a, b in pairwise(said))
+    return turns[::-1] if backwards else turns
+
+
+def _instructs(turn: Turn) -> bool:
+    return turn.message.get("role") in ("system", "developer")
 
 
 def _fields(value: object) -> Json:
@@ -174,9 +186,6 @@ def _message(value: object, fields: Json) -> Json:
     return message
 
 
-_BESIDE_AN_ITEM = frozenset(_NAMES["at"] + _NAMES["conversation"])
-
-
 def _who(fields: Json) -> tuple[str, str | None]:
     """The role and the speaker. Someone who has a name and no role is a person."""
     labels = {
@@ -198,7 +207,7 @@ def _who(fields: Json) -> tuple[str, str | None]:
 
 def _content(content: object) -> object:
     if isinstance(content, int | float) and not isinstance(content, bool):
-        return str(content)
+        return str(content) if content == content else ""  # pandas writes NaN for an empty cell.
     if isinstance(content, list):
         return [{"type": "text", "text": block} if isinstance(block, str) else block for block in content]
     return content

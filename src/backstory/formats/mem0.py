@@ -11,26 +11,15 @@ from backstory.records import Json
 _DEFAULT_PAGE = 20
 
 
-def recognises(record: Json) -> bool:
-    return "memory" in record and "content" not in record
-
-
-def listed(record: Json) -> list[object] | None:
-    found = record.get("results", record.get("memories"))
-    return found if isinstance(found, list) else None
-
-
 class Dump:
     """A dump is read to its end first, since it may turn out to hold several people's memories."""
 
     def __init__(self, place: str, user: str) -> None:
         self._place, self._user = place, user
         self._memos: dict[str, list[Memo]] = defaultdict(list)
-        self.continues = False
-        """Whether it says that it has a next page."""
 
-    def take(self, place: str, record: object) -> None:
-        if not isinstance(record, dict) or not (text := field(record, "memory", str).strip()):
+    def take(self, place: str, record: Json) -> None:
+        if not (text := field(record, "memory", str).strip()):
             raise InputError("it has no text under 'memory'")
         at = dates.read(record.get("updated_at") or record.get("created_at"))
         # With its id as the key, a memory that a later dump has changed ends its earlier wording.
@@ -52,9 +41,7 @@ class Dump:
         else:
             for memos in self._memos.values():
                 yield from memos
-        if self.continues:
-            yield Caution(f"{self._place} is one page of a longer dump; import the other pages too")
-        elif count == _DEFAULT_PAGE:
+        if count == _DEFAULT_PAGE:
             yield Caution(
                 f"{self._place} has exactly {count} memories, where mem0's get_all stops by default; if "
                 "there are more, dump them with a higher top_k"

@@ -16,7 +16,10 @@ _JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
 _TABLE_SUFFIXES = frozenset({".csv", ".tsv"})
 SUFFIXES = _JSON_SUFFIXES | _TABLE_SUFFIXES | documents.SUFFIXES
 
-_ARCHIVE = re.compile(rf'"format"\s*:\s*"{archive.FORMAT}"')
+_WRAPPERS = ("results", "memories", "data", "items", "records", "rows")
+_ARCHIVE_HEADER = re.compile(rf'[^}}]{{0,1000}}"format"\s*:\s*"{archive.FORMAT}"')
+# An archive that has lost its first line must not pass for chat messages, with its retired branches.
+_ARCHIVE_ENTRY = re.compile(r'^\{"type":"message","id":"m[0-9a-f]{16,}","conversation":', re.MULTILINE)
 _CONVERSIONS = {
     **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "save the sheet as CSV"),
     **dict.fromkeys((".doc", ".odt", ".rtf", ".pages", ".pptx", ".epub"), "save it as .docx or PDF"),
@@ -56,7 +59,7 @@ def _json(file: File, options: Options, opening: str) -> Iterator[Item]:
             file.stream.seek(0)
             yield from jsonstream.read(file)
 
-    if _ARCHIVE.search(opening[:1000].partition("}")[0]):
+    if _ARCHIVE_HEADER.match(opening) or _ARCHIVE_ENTRY.search(opening):
         yield Archive(file.place, again)
     else:
         yield from _Records(file, options).read(jsonstream.read(file))
@@ -88,18 +91,19 @@ class _Records:
             raise failure
 
     def _take(self, record: Parsed) -> Iterator[Item]:
-        try:
-            yield from self._recognise(record)
-        except AmbiguousDateError:
-            raise
-        except InputError as error:
-            yield Skipped(record.place, str(error))
+        if isinstance(record.value, dict) and "results" in record.value and record.value.get("next"):
+            yield Caution(f"{self._file.place} is one page of a longer dump; import the other pages too")
+        for inner in _unwrapped(record):
+            try:
+                yield from self._recognise(inner)
+            except AmbiguousDateError:
+                raise
+            except InputError as error:
+                yield Skipped(inner.place, str(error))
 
     def _recognise(self, record: Parsed) -> Iterator[Item]:
         place, value, _ = record
-        if isinstance(value, list) and any(_is_conversation(item) for item in value[:10]):
-            yield from self._each(place, [item if isinstance(item, dict) else None for item in value])
-        elif not isinstance(value, dict):
+        if not isinstance(value, dict) or "messages" in value or ("role" in value and "content" in value):
             yield from self._chats.take(record)
         elif "mapping" in value:
             yield from chatgpt.read(place, value)
@@ -111,12 +115,9 @@ class _Records:
             yield from claude.project(place, value)
         elif claude_code.recognises(value):
             self._log.take(place, value)
-        elif mem0.recognises(value):
+        elif "memory" in value:
             self._dump.take(place, value)
-        elif (listed := mem0.listed(value)) is not None:
-            self._dump.continues |= bool(value.get("next"))
-            yield from self._each(place, listed)
-        elif "manifest" in self._file.name.rpartition("/")[2].lower() and "role" not in value:
+        elif "manifest" in self._file.name.rpartition("/")[2].lower():
             raise InputError(
                 "this is an export's manifest, which only lists its files; download the zips that it names "
                 "and import those"
@@ -124,10 +125,24 @@ class _Records:
         else:
             yield from self._chats.take(record)
 
-    def _each(self, place: str, values: list[object]) -> Iterator[Item]:
-        for number, value in enumerate(values, 1):
-            yield from self._take(Parsed(f"{place}, record {number}", value, 0))
+
+def _unwrapped(record: Parsed) -> Iterator[Parsed]:
+    """The records that this one only wraps, or else itself."""
+    place, value, size = record
+    inner = value if _lists_conversations(value) else None
+    if isinstance(value, dict) and "role" not in value and "messages" not in value:
+        for name, item in value.items():
+            if isinstance(item, list) and (name in _WRAPPERS or _lists_conversations(item)):
+                inner = item
+    if inner is None:
+        yield record
+    else:
+        for number, item in enumerate(inner, 1):
+            yield Parsed(f"{place}, record {number}", item, size // len(inner))
 
 
-def _is_conversation(value: object) -> bool:
-    return isinstance(value, dict) and not value.keys().isdisjoint(("mapping", "chat_messages", "messages"))
+def _lists_conversations(value: object) -> bool:
+    return isinstance(value, list) and any(
+        isinstance(item, dict) and not item.keys().isdisjoint(("mapping", "chat_messages", "messages"))
+        for item in value[:10]
+    )

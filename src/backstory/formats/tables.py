@@ -18,18 +18,24 @@ _TITLE_LINES = 50
 
 def read(file: File) -> Iterator[Parsed | Skipped | Caution]:
     opening, encoding = decoding.decode(_whole_lines(file.head))
-    title_lines, separator, header = _header(opening)
+    header = _header(opening)
     yield from decoding.cautions(file.place, encoding)
     # The limit is the process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), limits.MESSAGE_CHARACTERS))
     errors = "surrogateescape" if encoding == "utf_8" else "replace"
-    text = io.TextIOWrapper(file.stream, encoding, errors)
+    with io.TextIOWrapper(file.stream, encoding, errors) as text:
+        yield from _rows(text, file.place, *header)
+
+
+def _rows(
+    text: io.TextIOWrapper, name: str, title_lines: int, separator: str, header: list[str]
+) -> Iterator[Parsed | Skipped]:
     lines = iter(lambda: text.readline(limits.MESSAGE_CHARACTERS_WITH_ATTACHMENTS), "")
     rows = csv.reader(
         islice(lines, title_lines + 1, None), delimiter=separator, skipinitialspace=True, strict=True
     )
     while True:
-        place = f"{file.place}, line {title_lines + rows.line_num + 2}"
+        place = f"{name}, line {title_lines + rows.line_num + 2}"
         try:
             row = next(rows)
             size = len("".join(row).encode())
@@ -39,7 +45,7 @@ def read(file: File) -> Iterator[Parsed | Skipped | Caution]:
             last = title_lines + rows.line_num + 1
             yield Skipped(place, f"the row, which runs to line {last}, is broken ({error}); check its quotes")
         except UnicodeError:
-            yield Skipped(place, f"it is not {encoding}, as the start of the file is; save it all as UTF-8")
+            yield Skipped(place, "it is not UTF-8, as the start of the file is; save it all as UTF-8")
         else:
             if any(cell.strip() for cell in row[len(header) :]):
                 yield Skipped(

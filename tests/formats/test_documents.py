@@ -1,0 +1,84 @@
+import random
+import sys
+
+import pytest
+
+from backstory import InputError
+from backstory.formats import sections
+from tests.formats.samples import docx, find, pdf
+
+GUIDE = "# Hives\n\n## Winter\n\nWrap each hive in cork.\n\n```\n# no heading\n```\n\n## Spring\n\nAdd a super.\n"
+PAGE = "<title>x</title><script>track()</script><h1>Hives</h1><h2>Winter</h2><p>Wrap each hive in <b>cork</b>.</p>"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "place"),
+    [
+        ("bees.md", GUIDE, "bees.md › Hives › Winter"),
+        ("bees.md", GUIDE.replace("\n", "\r\n").encode("utf-16"), "bees.md › Hives › Winter"),
+        ("bees.txt", "Wrap each hive in cork.", "bees.txt"),
+        ("bees.html", PAGE, "bees.html › Hives › Winter"),
+        ("bees.docx", docx(("Heading1", "Winter"), ("Normal", "Wrap each hive in cork.")), "bees.docx › Winter"),
+        ("bees.pdf", pdf("Contents", "", "Wrap each hive in cork."), "bees.pdf, page 3"),
+    ],
+    ids=lambda value: str(value)[:9],
+)
+def test_passages_cite_the_file_and_its_heading_or_page(memory, file, name, content, place):
+    assert memory.load(file(name, content)).documents == 1
+    hit = memory.search("wrap the hive in cork")[0]
+    assert (hit.kind, hit.origin, hit.place) == ("document", "document", place)
+    assert "Wrap each hive in cork." in hit.text
+    assert "track" not in memory.get(hit.source).text
+
+
+def test_a_changed_file_replaces_its_passages_and_keeps_its_id(memory, file):
+    memory.load(file("bees.md", GUIDE))
+    before = find(memory, "cork")
+    assert memory.load(file("bees.md", GUIDE)).known == 1
+    assert memory.get(before.id) == before
+    assert memory.load(file("bees.md", GUIDE.replace("cork", "straw"))).replaced == 1
+    assert find(memory, "straw").id == before.id
+    assert not any("cork" in hit.text for hit in memory.search("cork hive"))
+
+
+def test_add_document_keeps_the_text_word_for_word(memory):
+    text = "\n " + GUIDE.replace("\n", "\r\n") * 3 + "bee " * 12_000 + "\0\ud83d "
+    document = memory.add_document(text, name="bees")
+    assert document.text == memory.get(document.id).text == text
+
+
+def test_secrets_are_redacted_from_a_document_and_its_name(memory):
+    key = "sk-" + "aB3dE5" * 8
+    document = memory.add_document(f"# {key}\nThe hive scale uses {key}", name=f"scale {key}")
+    assert key not in repr((document, memory.search("hive scale")))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sections_are_bounded_and_join_up_to_the_text(seed):
+    rng = random.Random(seed)
+    parts = ["# a", "## b", "\n", "\n", "\r", "\r\n", "===", "---\n", "```", "k: v\n", "- ", "\x0c", " ", "w" * 9_000]
+    for _ in range(40):
+        text = "".join(rng.choices(parts, k=rng.randint(1, 30)))
+        found = sections.of_markdown("n", text)
+        assert "".join(section.text for section in found) == text
+        assert all(0 < len(section.text) <= sections.SECTION_CHARACTERS for section in found)
+
+
+def test_front_matter_is_no_heading():
+    assert [part.place for part in sections.of_markdown("n", "---\ntitle: x\n---\nbody\n")] == ["n"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [("a.pdf", pdf(""), "run OCR"), ("a.docx", "plain", "as a .docx file"), ("a.txt", bytes(range(256)), "not text")],
+    ids=["scan", "misnamed", "binary"],
+)
+def test_a_document_with_no_text_to_read(memory, file, name, content, cause):
+    with pytest.raises(InputError, match=cause):
+        memory.load(file(name, content))
+
+
+def test_a_missing_library_names_the_extra(memory, file, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mammoth", None)
+    with pytest.raises(InputError, match=r"backstory\[documents\]"):
+        memory.load(file("a.docx", docx(("Normal", "x"))))
