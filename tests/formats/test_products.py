@@ -55,6 +55,13 @@ def test_chatgpt_leaves_out_what_its_owner_never_saw(memory, load):
     assert "not to be remembered" in loaded.warnings[0]
 
 
+@pytest.mark.parametrize("time", [None, "later"])
+def test_a_message_with_no_time_keeps_its_place_and_is_undated(memory, load, time):
+    load(chatgpt("kiln", *KILN[:2], node("q2", "a1", "user", "When was that?", create_time=time)))
+    message = find(memory, "When was that")
+    assert (message.at, message.dated) == (find(memory, "stoneware").at, False)
+
+
 def test_chatgpt_trees_may_loop_or_lack_a_current_node(memory, load):
     loop = chatgpt("loop", node("x", "y", "user", "one"), node("y", "x", "assistant", "two"))
     loaded = load(loop, {"mapping": 5}, chatgpt("kiln", *EDIT, *KILN, leaf="gone"))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 from backstory.errors import InputError
 from backstory.formats import dates, trees
@@ -27,17 +26,17 @@ def read(place: str, record: Json) -> Iterator[Chat | Skipped]:
     name = field(record, "conversation_id", str) or field(record, "id", str) or next(iter(branch), "")
 
     turns = []
-    at = dates.read(record.get("create_time"))
+    at = dates.stamp(record.get("create_time"))
     for id in branch:
         try:
             message = field(nodes[id], "message", dict)
             if text := _visible_text(message):
-                at = dates.read(message.get("create_time")) or at
+                at = (own := dates.stamp(message.get("create_time"))) or at
                 said = {"role": message["author"]["role"], "content": text, "id": id, "at": at}
-                turns.append(Turn(f"{place}, message {id}", said))
+                turns.append(Turn(f"{place}, message {id}", said, dated=own is not None))
         except InputError as error:
             yield Skipped(f"{place}, message {id}", str(error))
-    updated = max(filter(None, (at, dates.read(record.get("update_time")))), default=None)
+    updated = max(filter(None, (at, dates.stamp(record.get("update_time")))), default=None)
     private = record.get("is_do_not_remember") is True
     yield Chat(
         place, name, turns, field(record, "title", str), exported=True, updated=updated, private=private
@@ -45,10 +44,9 @@ def read(place: str, record: Json) -> Iterator[Chat | Skipped]:
 
 
 def _created(node: Json) -> float:
-    with suppress(InputError):
-        if at := dates.read(field(node, "message", dict).get("create_time")):
-            return at.timestamp()
-    return 0
+    message = node.get("message")
+    at = dates.stamp(message.get("create_time")) if isinstance(message, dict) else None
+    return at.timestamp() if at else 0
 
 
 def _visible_text(message: Json) -> str:

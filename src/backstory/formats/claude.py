@@ -23,14 +23,15 @@ def conversation(place: str, record: Json) -> Iterator[Chat | Skipped]:
             yield Skipped(f"{place}, message {number}", f"a message must be an object, not {message!r:.40}")
 
     turns = []
-    at = dates.read(record.get("created_at"))
+    at = dates.stamp(record.get("created_at"))
     for id in _live(messages, field(record, "current_leaf_message_uuid", str)):
         try:
-            at = dates.read(messages[id].get("created_at")) or at
-            turns += list(_turns(f"{place}, message {id}", messages[id], {"id": id, "at": at}))
+            at = (own := dates.stamp(messages[id].get("created_at"))) or at
+            found = _turns(f"{place}, message {id}", messages[id], {"id": id, "at": at})
+            turns += [turn._replace(dated=own is not None) for turn in found]
         except InputError as error:
             yield Skipped(f"{place}, message {id}", str(error))
-    updated = max(filter(None, (at, dates.read(record.get("updated_at")))), default=None)
+    updated = max(filter(None, (at, dates.stamp(record.get("updated_at")))), default=None)
     name = field(record, "uuid", str) or next(iter(messages), "")
     yield Chat(place, name, turns, field(record, "name", str), exported=True, updated=updated)
 

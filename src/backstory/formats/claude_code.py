@@ -55,7 +55,7 @@ class Log:
         if id in session.parents:  # A resumed session repeats records.
             return
         text = "" if self._delegated else _speech(record)
-        at = dates.read(record.get("timestamp")) if text else None
+        at = dates.stamp(record.get("timestamp")) if text else None
         id = id or f"#{len(session.parents)}"
         session.parents[id] = field(record, "parentUuid", str) or field(record, "logicalParentUuid", str)
         if text:

@@ -1,6 +1,7 @@
 """Times as files spell them."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -53,6 +54,15 @@ def read(value: object, order: DateOrder | None = None) -> datetime | None:
     except (ValueError, ArithmeticError, OSError):
         pass
     raise InputError(f"{value!r:.60} is not a time that can be read; write it like 2026-03-10T09:30:00+01:00")
+
+
+def stamp(value: object) -> datetime | None:
+    """A time that a product wrote, as epoch seconds or in ISO 8601. A bad one does not cost its message."""
+    with suppress(InputError):
+        if isinstance(value, int | float) and 0 < value < 10**10:
+            return datetime.fromtimestamp(value, UTC)
+        return read(value)
+    return None
 
 
 def order_of(value: object) -> DateOrder | None:

@@ -24,6 +24,8 @@ class Turn(NamedTuple):
     """As `Memory.add` takes it."""
     attachment: str | None = None
     """The name of the file whose text this is, if it was attached and not said."""
+    dated: bool = True
+    """False if its time is only that of the message before it."""
 
 
 class Chat(NamedTuple):

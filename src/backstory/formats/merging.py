@@ -149,7 +149,7 @@ def _marks(tx: Transaction, conversation: str, lines: list[Line]) -> list[Mark]:
         Mark(
             tx.vault.hash(draft.identity),
             messages.retry_hash(tx, conversation, draft.key),
-            times.micros(draft.at) if draft.at else None,
+            times.micros(draft.at) if draft.at and draft.dated else None,
         )
         for _, draft in lines
     ]

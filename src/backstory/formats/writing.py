@@ -73,7 +73,7 @@ class Writer:
             self._tally.withhold(len(chat.turns), "their chats are marked not to be remembered")
             return
         lines, characters = [], 0
-        for place, message, attachment in chat.turns:
+        for place, message, attachment, dated in chat.turns:
             try:
                 draft = drafts.read(message, self._redact)
             except InputError as error:
@@ -82,7 +82,7 @@ class Writer:
             if attachment:
                 speaker = self._redact(attachment)[: limits.NAME_CHARACTERS]
                 draft = draft._replace(origin="document", speaker=speaker)
-            lines.append(Line(place, draft if draft.at else draft._replace(dated=False)))
+            lines.append(Line(place, draft if draft.at and dated else draft._replace(dated=False)))
             content = message.get("content")
             characters += len(content) if isinstance(content, str) else len(repr(message))
         if lines:
