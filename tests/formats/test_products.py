@@ -108,7 +108,9 @@ def test_what_was_forgotten_stays_forgotten(memory, load):
     memory.forget(find(memory, "cone six").id)
     memory.forget("other")
     assert load(chatgpt("kiln", *KILN), chatgpt("other", node("z", "root", "user", "Unrelated."))).messages == 0
-    assert everything(memory) == {"kiln": SAID[2:]}
+    assert load(chatgpt("kiln", *KILN, node("q3", "a2", "user", "More."))).messages == 1
+    assert everything(memory) == {"kiln": [*SAID[2:], "More."]}
+    assert memory.conversations()[0].title is None
 
 
 def test_secrets_are_redacted_from_messages_and_titles(memory, load):

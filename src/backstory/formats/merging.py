@@ -54,7 +54,8 @@ class Merger:
         if not captured:
             self._tally.withhold(len(new))
         elif new:
-            tree = conversations.ensure(tx, name, chat.title)
+            # A title goes when the opening that it was made from is forgotten, and must not come back.
+            tree = conversations.ensure(tx, name, chat.title if tree is None or tree.title else None)
             messages.append(tx, tree, new, self._now)
             if not chat.exported:
                 self._seen[tree.seq] = tx.last_seq

@@ -83,7 +83,6 @@ class _Restoration:
         self._tally, self._deleted = tally, deleted
         self._settings = Settings()
         self._held = self._added = 0
-        self._titles: dict[str, str | None] = {}
         self._uncaptured: list[str] = []
         self._aliases: dict[str, str] = {}
         """The ids here of messages that two stores each imported for themselves."""
@@ -134,10 +133,8 @@ class _Restoration:
     def _conversation(self, tx: Transaction, entry: ConversationEntry) -> None:
         if not entry.capture:
             self._uncaptured.append(entry.name)
-        if conversations.find(tx, entry.name):
-            # It may have been forgotten here, so its name and title return only with a new message.
-            self._titles[entry.name] = entry.title
-        elif tx.settings.capture:
+        # One that is here stays as it is: its name or its title may have been forgotten.
+        if tx.settings.capture and not conversations.find(tx, entry.name):
             conversations.ensure(tx, entry.name, entry.title)
 
     def _message(self, tx: Transaction, entry: MessageEntry, draft: Draft) -> str:
@@ -155,7 +152,7 @@ class _Restoration:
         if not conversations.captures(tx, entry.conversation):
             return "withheld"
 
-        tree = conversations.ensure(tx, entry.conversation, self._titles.pop(entry.conversation, None))
+        tree = conversations.ensure(tx, entry.conversation)
         above = found.get(entry.parent)
         parent = above.seq if above and above.conversation == tree.seq and not above.aside else None
         if not entry.retired and parent != tree.head:
