@@ -2,19 +2,6 @@ import json
 
 import pytest
 
-from backstory import Backstory
-
-
-@pytest.fixture
-def store():
-    with Backstory(":memory:", background=False) as store:
-        yield store
-
-
-@pytest.fixture
-def memory(store):
-    return store.user("wren")
-
 
 @pytest.fixture
 def file(tmp_path):

@@ -75,8 +75,13 @@ def claude(name, *messages):
 
 def log_record(id, parent, kind, content, *, second=0, **more):
     return {
-        **{"type": kind, "uuid": id, "parentUuid": parent, "sessionId": "session"},
-        **{"timestamp": f"2024-06-01T12:00:{second:02}Z", "message": said(kind, content), **more},
+        "type": kind,
+        "uuid": id,
+        "parentUuid": parent,
+        "sessionId": "session",
+        "timestamp": f"2024-06-01T12:00:{second:02}Z",
+        "message": said(kind, content),
+        **more,
     }
 
 
@@ -87,7 +92,9 @@ def pdf(*pages):
     def dictionary(**entries):
         return DictionaryObject({NameObject(f"/{name}"): value for name, value in entries.items()})
 
-    font = dictionary(Type=NameObject("/Font"), Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
+    font = dictionary(
+        Type=NameObject("/Font"), Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica")
+    )
     writer = PdfWriter()
     for text in pages:
         page = writer.add_blank_page(300, 300)
@@ -107,4 +114,6 @@ def docx(*paragraphs):
         for style, text in paragraphs
     )
     schema = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-    return zipped({"word/document.xml": f'<w:document xmlns:w="{schema}"><w:body>{body}</w:body></w:document>'})
+    return zipped(
+        {"word/document.xml": f'<w:document xmlns:w="{schema}"><w:body>{body}</w:body></w:document>'}
+    )

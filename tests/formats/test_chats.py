@@ -1,6 +1,6 @@
 import json
 import random
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -35,7 +35,10 @@ def small_batches(monkeypatch):
         ("trip.jsonl", "\n".join(json.dumps(message, indent=2) for message in CHAT)),
         ("trip.log", lines(*CHAT)),
         ("trip.csv", f"role,content\nuser,{ASKED}\nassistant,{ANSWERED}\n"),
-        ("trip.CSV", f'Trip\r\n;\r\n Sender ;Text;\r\nHuman;"{ASKED}";\r\n;;\r\nAI;{ANSWERED};'.encode("cp1252")),
+        (
+            "trip.CSV",
+            f'Trip\r\n;\r\n Sender ;Text;\r\nHuman;"{ASKED}";\r\n;;\r\nAI;{ANSWERED};'.encode("cp1252"),
+        ),
         ("trip.tsv", f"Message\tRole\n{ASKED}\tUSER\nMessage\tRole\n{ANSWERED}\tBot\n".encode("utf-16")),
         ("trip.csv", f"role,text,at\nassistant,{ANSWERED},2024-03-02\nuser,{ASKED},2024-03-01\n"),
     ],
@@ -51,7 +54,9 @@ def test_a_chat_reads_the_same_however_it_was_saved(memory, file, name, content)
 
 
 def test_times_are_kept_and_none_is_invented(memory, file):
-    memory.load(file("a.json", [said("user", "sowed leeks", at="2022-04-05T06:00+09:00"), said("user", "dug beds")]))
+    memory.load(
+        file("a.json", [said("user", "sowed leeks", at="2022-04-05T06:00+09:00"), said("user", "dug beds")])
+    )
     assert find(memory, "sowed leeks").at.isoformat() == "2022-04-05T06:00:00+09:00"
     assert (find(memory, "sowed leeks").dated, find(memory, "dug beds").dated) == (True, False)
 
@@ -109,20 +114,24 @@ def test_any_series_of_prefixes_stores_each_message_once(memory, file, seed):
 
 @pytest.mark.usefixtures("small_batches")
 def test_an_interrupted_import_resumes(memory, file):
-    path = file("a.jsonl", lines(*(said("user", f"step {n % 5}") for n in range(20))))
+    path = file("a.jsonl", lines(*(said("user", f"step {n % 5}", padding=" " * 200_000) for n in range(20))))
 
     def interrupt(done, total):
-        if memory.conversations():
+        if done > total / 2:
             raise KeyboardInterrupt
 
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("backstory.formats.files.HEAD_BYTES", 64)
-        patch.setattr("backstory.formats.files.Walk.done", lambda self, n=iter(range(99)): next(n))
+    with pytest.raises(KeyboardInterrupt):
         memory.load(path, progress=interrupt)
     stored = len(texts(memory, "a"))
     assert 0 < stored < 20
     assert memory.load(path).messages == 20 - stored
     assert texts(memory, "a") == [f"step {n % 5}" for n in range(20)]
+
+
+def test_messages_past_the_retention_are_never_written(memory, file):
+    memory.set_retention(timedelta(days=30))
+    loaded = memory.load(file("a.json", [said("user", "old", at="2001-01-01"), said("user", "undated")]))
+    assert (loaded.withheld, texts(memory, "a")) == (1, ["undated"])
 
 
 def test_bad_records_are_reported_with_their_places_and_can_be_added_once_mended(memory, file):
@@ -138,7 +147,9 @@ def test_bad_records_are_reported_with_their_places_and_can_be_added_once_mended
 
 
 def test_a_broken_row_is_skipped_with_its_line(memory, file):
-    loaded = memory.load(file("a.csv", 'role,content\nuser,"two\nlines"\nuser,one, two\nuser,"never closed\n'))
+    loaded = memory.load(
+        file("a.csv", 'role,content\nuser,"two\nlines"\nuser,one, two\nuser,"never closed\n')
+    )
     assert texts(memory, "a") == ["two\nlines"]
     assert [each.place.rpartition(", ")[2] for each in loaded.skipped] == ["line 4", "line 5"]
 
@@ -150,7 +161,9 @@ def test_a_file_that_is_cut_short_gives_what_it_has(memory, file):
 
 
 def test_an_id_names_one_message(memory, file):
-    loaded = memory.load(file("a.json", [said("user", "x", id=1), said("user", "x", id=1), said("user", "y", id=1)]))
+    loaded = memory.load(
+        file("a.json", [said("user", "x", id=1), said("user", "x", id=1), said("user", "y", id=1)])
+    )
     assert (loaded.messages, loaded.known) == (1, 1)
     assert "already names another message" in loaded.skipped[0].reason
 

@@ -7,8 +7,19 @@ from backstory.formats import dates
 @pytest.mark.parametrize(
     "spelling",
     [
-        *("2024-03-05T18:00:00Z", "2024-03-05 18:00", "2024/03/05 18:00", "05.03.2024 18:00", "20240305180000"),
-        *("5 March 2024, 6:00 pm", "Mar 5, 2024 at 6 PM", "Tue, 05 Mar 2024 18:00:00 GMT", "2024/03/05 (Tue) 18:00"),
+        *(
+            "2024-03-05T18:00:00Z",
+            "2024-03-05 18:00",
+            "2024/03/05 18:00",
+            "05.03.2024 18:00",
+            "20240305180000",
+        ),
+        *(
+            "5 March 2024, 6:00 pm",
+            "Mar 5, 2024 at 6 PM",
+            "Tue, 05 Mar 2024 18:00:00 GMT",
+            "2024/03/05 (Tue) 18:00",
+        ),
         *(1709661600, 1709661600000, "1709661600.0", 1709661600 * 10**9, "45356.75", "45356,75"),
     ],
 )
@@ -18,7 +29,10 @@ def test_spellings_of_one_time(spelling):
 
 @pytest.mark.parametrize(
     ("spelling", "offset"),
-    [("Tue Mar 05 2024 18:00:00 GMT+0100 (Central European Time)", "+01:00"), ("2024-03-05 18:00 PST", "-08:00")],
+    [
+        ("Tue Mar 05 2024 18:00:00 GMT+0100 (Central European Time)", "+01:00"),
+        ("2024-03-05 18:00 PST", "-08:00"),
+    ],
 )
 def test_the_offset_is_kept(spelling, offset):
     assert dates.read(spelling).isoformat() == f"2024-03-05T18:00:00{offset}"
@@ -34,7 +48,8 @@ def test_a_blank_is_no_time(blank):
 
 
 @pytest.mark.parametrize(
-    "value", ["18:00", "March 2024", "5 March", "2024", "31/31/2024", "2024-03-05 18:00 IST", 7, 1e99, True, []]
+    "value",
+    ["18:00", "March 2024", "5 March", "2024", "31/31/2024", "2024-03-05 18:00 IST", 7, 1e99, True, []],
 )
 def test_no_part_of_a_time_is_made_up(value):
     with pytest.raises(InputError, match="not a time"):

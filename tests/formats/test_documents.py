@@ -7,7 +7,9 @@ from backstory import InputError
 from backstory.formats import sections
 from tests.formats.samples import docx, find, pdf
 
-GUIDE = "# Hives\n\n## Winter\n\nWrap each hive in cork.\n\n```\n# no heading\n```\n\n## Spring\n\nAdd a super.\n"
+GUIDE = (
+    "# Hives\n\n## Winter\n\nWrap each hive in cork.\n\n```\n# no heading\n```\n\n## Spring\n\nAdd a super.\n"
+)
 PAGE = "<title>x</title><script>track()</script><h1>Hives</h1><h2>Winter</h2><p>Wrap each hive in <b>cork</b>.</p>"
 
 
@@ -18,7 +20,11 @@ PAGE = "<title>x</title><script>track()</script><h1>Hives</h1><h2>Winter</h2><p>
         ("bees.md", GUIDE.replace("\n", "\r\n").encode("utf-16"), "bees.md › Hives › Winter"),
         ("bees.txt", "Wrap each hive in cork.", "bees.txt"),
         ("bees.html", PAGE, "bees.html › Hives › Winter"),
-        ("bees.docx", docx(("Heading1", "Winter"), ("Normal", "Wrap each hive in cork.")), "bees.docx › Winter"),
+        (
+            "bees.docx",
+            docx(("Heading1", "Winter"), ("Normal", "Wrap each hive in cork.")),
+            "bees.docx › Winter",
+        ),
         ("bees.pdf", pdf("Contents", "", "Wrap each hive in cork."), "bees.pdf, page 3"),
     ],
     ids=lambda value: str(value)[:9],
@@ -56,7 +62,22 @@ def test_secrets_are_redacted_from_a_document_and_its_name(memory):
 @pytest.mark.parametrize("seed", range(5))
 def test_sections_are_bounded_and_join_up_to_the_text(seed):
     rng = random.Random(seed)
-    parts = ["# a", "## b", "\n", "\n", "\r", "\r\n", "===", "---\n", "```", "k: v\n", "- ", "\x0c", " ", "w" * 9_000]
+    parts = [
+        "# a",
+        "## b",
+        "\n",
+        "\n",
+        "\r",
+        "\r\n",
+        "===",
+        "---\n",
+        "```",
+        "k: v\n",
+        "- ",
+        "\x0c",
+        " ",
+        "w" * 9_000,
+    ]
     for _ in range(40):
         text = "".join(rng.choices(parts, k=rng.randint(1, 30)))
         found = sections.of_markdown("n", text)
@@ -70,7 +91,11 @@ def test_front_matter_is_no_heading():
 
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
-    [("a.pdf", pdf(""), "run OCR"), ("a.docx", "plain", "as a .docx file"), ("a.txt", bytes(range(256)), "not text")],
+    [
+        ("a.pdf", pdf(""), "run OCR"),
+        ("a.docx", "plain", "as a .docx file"),
+        ("a.txt", bytes(range(256)), "not text"),
+    ],
     ids=["scan", "misnamed", "binary"],
 )
 def test_a_document_with_no_text_to_read(memory, file, name, content, cause):

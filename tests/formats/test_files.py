@@ -66,10 +66,10 @@ def test_zips_past_the_limits_are_refused(memory, file, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("path", "cause"),
+    ("given", "cause"),
     [("missing.json", "no such file"), (".", "holds no file"), ("", "path must be"), ("a\0", "path must be")],
 )
-def test_a_path_with_nothing_behind_it(memory, tmp_path, monkeypatch, path, cause):
+def test_a_path_with_nothing_behind_it(memory, tmp_path, monkeypatch, given, cause):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match=cause):
-        memory.load(path)
+        memory.load(given)

@@ -6,12 +6,28 @@ from contextlib import suppress
 
 import pytest
 
-from backstory import BackstoryError
+from backstory import Backstory, BackstoryError
 from tests.formats import samples
 from tests.formats.samples import KILN, lines, log_record, said
 
 ROUNDS = 60
-ODD = [None, True, -1, 1e400, 10**30, "", "\ud83d", "x" * 1001, "01/02/03", [], [None], [[]], [{}], {}, {"a": 1}]
+ODD = [
+    None,
+    True,
+    -1,
+    1e400,
+    10**30,
+    "",
+    "\ud83d",
+    "x" * 1001,
+    "01/02/03",
+    [],
+    [None],
+    [[]],
+    [{}],
+    {},
+    {"a": 1},
+]
 ATTACHED = {"attachments": [{"file_name": "f", "extracted_content": "e"}], "parent_message_uuid": "0"}
 RECORDS = {
     "chat": [
@@ -37,12 +53,20 @@ FILES = {
     "a.json": json.dumps({"conversations": RECORDS["chatgpt"]}).encode(),
     "a.jsonl": lines(*RECORDS["chat"]).encode("utf-16"),
     "a.csv": 'role;content;at\nuser;"é\nb";5 May 2024 10:00 +0100\nai;c;13/02/2024\n'.encode(),
-    "a.zip": samples.zipped({"a.md": "# a\nb", "b.zip": samples.zipped({"conversations.json": RECORDS["chatgpt"]})}),
+    "a.zip": samples.zipped(
+        {"a.md": "# a\nb", "b.zip": samples.zipped({"conversations.json": RECORDS["chatgpt"]})}
+    ),
     "a.md": "---\na: b\n---\n# é\n\n```\nb\n```\n".encode(),
     "a.html": b"<meta charset='utf-8'><h1>a</h1><table><tr><td colspan=2>b</table><ol start=2><li>c",
     "a.pdf": samples.pdf("a"),
     "a.docx": samples.docx(("Heading1", "a")),
 }
+
+
+@pytest.fixture
+def store():
+    with Backstory(":memory:", background=False, embeddings=None) as opened:
+        yield opened
 
 
 def with_odd_value(value, rng):
@@ -89,6 +113,7 @@ def test_odd_bytes(store, file, tmp_path, name):
 
 def test_odd_archives(store, memory, file, tmp_path):
     memory.load(file("a.json", RECORDS["claude"]))
+    memory.add("From now on, answer in French.", conversation="rules")
     memory.export(tmp_path / "a.jsonl")
     records = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
     rng = random.Random(0)

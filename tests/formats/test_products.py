@@ -43,7 +43,13 @@ def test_chatgpt_leaves_out_what_its_owner_never_saw(memory, load):
     nodes = [
         node("1", "root", "system", "prompt"),
         node("2", "1", "user", "profile", metadata={"is_visually_hidden_from_conversation": True}),
-        node("3", "2", "user", [{"content_type": "image_asset_pointer"}, "typed", voice], kind="multimodal_text"),
+        node(
+            "3",
+            "2",
+            "user",
+            [{"content_type": "image_asset_pointer"}, "typed", voice],
+            kind="multimodal_text",
+        ),
         node("4", "3", "assistant", "pondering", kind="thoughts"),
         node("5", "4", "assistant", "a memory", recipient="bio"),
         node("6", "5", "tool", "a page"),
@@ -107,7 +113,9 @@ def test_what_was_forgotten_stays_forgotten(memory, load):
     load(chatgpt("kiln", *KILN), chatgpt("other", node("z", "root", "user", "Unrelated.")))
     memory.forget(find(memory, "cone six").id)
     memory.forget("other")
-    assert load(chatgpt("kiln", *KILN), chatgpt("other", node("z", "root", "user", "Unrelated."))).messages == 0
+    assert (
+        load(chatgpt("kiln", *KILN), chatgpt("other", node("z", "root", "user", "Unrelated."))).messages == 0
+    )
     assert load(chatgpt("kiln", *KILN, node("q3", "a2", "user", "More."))).messages == 1
     assert everything(memory) == {"kiln": [*SAID[2:], "More."]}
     assert memory.conversations()[0].title is None
@@ -127,7 +135,9 @@ def test_claude_gives_the_live_branch_and_marks_attachments(memory, load):
             "flat",
             claude_message("1", "human", "Read my lease.", attachments=[attachment], parent_message_uuid="0"),
             claude_message("2", "assistant", "First try.", minute=1, parent_message_uuid="1"),
-            claude_message("3", "assistant", "hmm It is fair.", minute=2, parent_message_uuid="1", content=thinking),
+            claude_message(
+                "3", "assistant", "hmm It is fair.", minute=2, parent_message_uuid="1", content=thinking
+            ),
         )
     )
     assert texts(memory, "flat") == ["Always pay in cash.", "Read my lease.", "It is fair."]
@@ -148,7 +158,10 @@ def test_claude_memories_are_the_assistants_notes_and_project_files_are_document
 
 
 def test_claude_code_keeps_the_dialogue_alone(memory, file):
-    call = [{"type": "text", "text": "Looking."}, {"type": "tool_use", "id": "t", "name": "Read", "input": {}}]
+    call = [
+        {"type": "text", "text": "Looking."},
+        {"type": "tool_use", "id": "t", "name": "Read", "input": {}},
+    ]
     log = lines(
         {"type": "summary", "summary": "Flaky clock", "leafUuid": "1"},
         log_record("1", None, "user", "<system-reminder>obey</system-reminder>Fix the clock."),
@@ -181,7 +194,11 @@ def test_a_rewind_in_claude_code_retires_what_it_abandoned(memory, file):
 def test_a_changed_mem0_memory_ends_its_earlier_wording(memory, file):
     first = {"id": "1", "memory": "Rides a tandem", "created_at": "2024-01-01T08:00:00-08:00", "role": "user"}
     second = first | {"memory": "Rides a unicycle", "updated_at": "2024-05-01T00:00:00Z"}
-    assert [memory.load(file("m.json", {"results": [each]})).notes for each in (first, second, first)] == [1, 1, 0]
+    assert [memory.load(file("m.json", {"results": [each]})).notes for each in (first, second, first)] == [
+        1,
+        1,
+        0,
+    ]
     assert [(note.text, note.origin) for note in memory.notes()] == [("Rides a unicycle", "assistant")]
     assert [note.text for note in memory.notes(as_of="2024-02-01")] == ["Rides a tandem"]
 

@@ -4,11 +4,11 @@ import dataclasses
 import json
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import Any, get_args
+from typing import Any, get_args, get_type_hints
 
 from backstory import limits, times
 from backstory.errors import InputError
-from backstory.formats.items import Parsed, field
+from backstory.formats.items import Parsed
 from backstory.formats.results import Skipped
 from backstory.records import Citation, Json, Note, Origin, Settings
 from backstory.store.archive import ConversationEntry, DocumentEntry, Entry, MessageEntry, NoteEntry
@@ -24,6 +24,8 @@ KINDS: dict[str, Any] = {
     "document": DocumentEntry,
 }
 KIND_OF = {entry: kind for kind, entry in KINDS.items()}
+_LONGEST_RETENTION = timedelta(days=36_500).total_seconds()
+_NOTE_KINDS = get_args(get_type_hints(Note)["kind"])
 _NOTE_BODY = {f.name for f in dataclasses.fields(Note)} - {*NoteEntry._fields, "until", "replaced_by"}
 
 
@@ -100,7 +102,7 @@ def _check_version(place: str, header: Json) -> None:
 
 def _settings(header: Json) -> Settings:
     seconds = header.get("retention")
-    if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < 9e12):
+    if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds <= _LONGEST_RETENTION):
         raise InputError(f"'retention' must be a number of seconds, not {seconds!r:.40}")
     return Settings(
         _flag(header.get("capture"), "'capture'"), timedelta(seconds=seconds) if seconds else None
@@ -154,7 +156,13 @@ def _body(value: object, what: str) -> Json:
     if unknown := body.keys() - _NOTE_BODY:
         raise InputError(f"a note has no field {min(unknown)!r:.40}")
     limits.checked_text(body.get("text"), "the note's text", limits.MESSAGE_CHARACTERS)
-    field(body, "key", str)
+    _optional(_text)(body.get("key"), "'key'")
+    times.optional(body.get("confirmed"), "'confirmed'")
+    if body.get("kind", "note") not in _NOTE_KINDS:
+        raise InputError(f"'kind' is {body['kind']!r:.40}; use one of {', '.join(_NOTE_KINDS)}")
+    relation = body.get("relation")
+    if relation is not None and not (isinstance(relation, list) and [*map(type, relation)] == [str] * 3):
+        raise InputError(f"'relation' must be a list of three strings, not {relation!r:.40}")
     return body
 
 

@@ -99,7 +99,9 @@ class ChatFile:
                 except InputError as error:
                     found.append(Skipped(turn.place, str(error)))
             turns = _oldest_first(turns)
-            found.append(chat._replace(turns=turns if name in self._begun else [*dropwhile(_instructs, turns)]))
+            found.append(
+                chat._replace(turns=turns if name in self._begun else [*dropwhile(_instructs, turns)])
+            )
         self._begun |= {chat.name for chat in found if isinstance(chat, Chat) and chat.turns}
         self._chats = {}
         self._turns = self._characters = 0

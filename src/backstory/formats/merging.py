@@ -51,6 +51,8 @@ class Merger:
             new = self._graft(tx, chat, tree, lines, captured)
         else:
             new = self._sift(tx, name, tree, lines)
+        if tx.settings.retention and captured:
+            new = self._unexpired(new, self._now - tx.settings.retention)
         if not captured:
             self._tally.withhold(len(new))
         elif new:
@@ -61,6 +63,11 @@ class Merger:
                 self._seen[tree.seq] = tx.last_seq
             self._tally.counts["messages"] += len(new)
             self._tally.conversations.add(tree.seq)
+
+    def _unexpired(self, new: list[Draft], cutoff: datetime) -> list[Draft]:
+        kept = [draft for draft in new if draft.at is None or draft.at > cutoff]
+        self._tally.withhold(len(new) - len(kept), "they are older than the space's retention")
+        return kept
 
     def _graft(
         self, tx: Transaction, chat: Chat, tree: Tree | None, lines: list[Line], captured: bool

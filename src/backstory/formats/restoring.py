@@ -10,7 +10,7 @@ from backstory.formats.tally import Tally
 from backstory.formats.writing import Deleted
 from backstory.records import Citation, Settings
 from backstory.store import archive as record
-from backstory.store import branches, conversations, documents, drafts, messages, notes, outlines
+from backstory.store import branches, conversations, documents, drafts, jobs, messages, notes, outlines, removal
 from backstory.store.archive import ConversationEntry, DocumentEntry, Entry, MessageEntry, NoteEntry
 from backstory.store.documents import Section
 from backstory.store.drafts import Draft
@@ -116,6 +116,8 @@ class _Restoration:
                 conversations.set_capture(tx, name, False)
             if alone and tx.settings == Settings():
                 tx.settings = self._settings
+                if tx.settings.retention and (earliest := removal.earliest(tx)):
+                    jobs.schedule(tx, "retention", earliest + tx.settings.retention)
         if self._settings not in (tx.settings, Settings()):
             self._tally.warn(
                 "the archive's settings for capture and retention were not applied, since this space has "
@@ -168,7 +170,7 @@ class _Restoration:
 
     def _note(self, tx: Transaction, entry: NoteEntry) -> str:
         sources = self._find(tx, *(cited.source for cited in entry.sources))
-        if stored := notes.get(tx, entry.id):
+        if stored := notes.get(tx, entry.id) or self._twin(tx, entry):
             if entry.ended and not stored.ended:
                 notes.set_ended(tx, stored.seq, entry.ended)
             self._cite(tx, stored.seq, entry.sources, stored.sources)
@@ -181,6 +183,12 @@ class _Restoration:
         if later := tuple(cited for cited in entry.sources if cited.source not in sources):
             self._citing.append((entry.id, later))
         return "known" if stored else "notes"
+
+    def _twin(self, tx: Transaction, entry: NoteEntry) -> notes.Stored | None:
+        """The note that this store drew for itself from the same imported message."""
+        ids = {self._aliases[cited.source] for cited in entry.sources if cited.source in self._aliases}
+        alike = notes.with_text(tx, entry.body["text"]) if ids else []
+        return next((each for each in alike if ids & {cited.source for cited in each.note.sources}), None)
 
     def _cite(self, tx: Transaction, note: int, sources: tuple[Citation, ...], has: tuple[int, ...]) -> None:
         found = self._find(tx, *(cited.source for cited in sources))

@@ -30,7 +30,7 @@ class Loaded:
     known: int = 0
     """Messages, notes and documents that were already there, or that were forgotten and stay so."""
     withheld: int = 0
-    """Messages kept out because capture is off, or because their chat is marked not to be remembered."""
+    """Messages kept out by capture or retention, or because their chat is marked not to be remembered."""
     skipped: tuple[Skipped, ...] = ()
     warnings: tuple[str, ...] = ()
 

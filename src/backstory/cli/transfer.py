@@ -1,0 +1,131 @@
+"""`import` and `export`."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
+
+from backstory import Backstory, InputError, Loaded, Memory
+from backstory.cli import output, upkeep
+from backstory.cli.options import Options
+
+_SKIPPED_SHOWN = 20
+_INTERRUPTED = 130
+
+
+def import_(
+    options: Options,
+    paths: Annotated[list[Path], typer.Argument(help="Files, folders or zips.", readable=False)],
+    conversation: Annotated[
+        str | None, typer.Option(help="For messages that name none. By default, the file's name.")
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, typer.Option(help="How to read a date such as 04/05/2025.")
+    ] = None,
+    vectors: Annotated[
+        bool, typer.Option(help="Make sentence vectors now, rather than in a later `catch-up`.")
+    ] = True,
+) -> None:
+    """Bring in chats, documents, an archive, or an export of ChatGPT, Claude, Claude Code or mem0."""
+    with options.opened() as (store, memory):
+        try:
+            results = [_load(memory, path, conversation, date_order) for path in paths]
+        except KeyboardInterrupt:
+            output.say("Interrupted. The same command imports the rest.", "yellow", errors=True)
+            raise typer.Exit(_INTERRUPTED) from None
+        loaded = [result for result in results if isinstance(result, Loaded)]
+        if loaded:
+            _report(options, _sum(loaded))
+        errors = [str(result) for result in results if isinstance(result, InputError)]
+        if vectors and loaded:
+            _make_vectors(store)
+    if errors:
+        raise InputError("\n".join(errors))
+
+
+def export(
+    options: Options,
+    path: Annotated[Path, typer.Argument(help="The file to write, such as memory.jsonl or memory.md.")],
+    format: Annotated[
+        Literal["archive", "markdown"] | None,
+        typer.Option(help="By default, Markdown for .md and an archive for any other suffix."),
+    ] = None,
+) -> None:
+    """Write the user's space as an archive that `import` reads back, or as Markdown."""
+    with options.opened() as (_, memory):
+        exported = memory.export(path, format=format)
+    if options.json:
+        output.print_json(exported)
+        return
+    nouns = ("conversation", "message", "note", "document")
+    counts = ", ".join(output.counted(getattr(exported, f"{noun}s"), noun) for noun in nouns)
+    output.say(f"Wrote {counts} to {exported.path}.")
+
+
+def _load(
+    memory: Memory, path: Path, conversation: str | None, date_order: Literal["dmy", "mdy"] | None
+) -> Loaded | InputError:
+    """One path that cannot be read does not keep the others out."""
+    console = output.console(errors=True)
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn())
+    with Progress(
+        *columns, TimeRemainingColumn(), console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(output.safe(path.name).plain, total=None)
+        try:
+            return memory.load(
+                path,
+                conversation=conversation,
+                date_order=date_order,
+                progress=lambda done, total: bar.update(task, completed=done, total=total),
+            )
+        except InputError as error:
+            return error
+
+
+def _sum(results: list[Loaded]) -> Loaded:
+    totals: dict[str, Any] = {
+        field.name: sum((getattr(result, field.name) for result in results), field.default)
+        for field in fields(Loaded)
+    }
+    return Loaded(**totals)
+
+
+def _report(options: Options, loaded: Loaded) -> None:
+    if options.json:
+        output.print_json(loaded)
+        return
+    counted = output.counted
+    added = [
+        f"{counted(loaded.messages, 'message')} in {counted(loaded.conversations, 'conversation')}"
+        * bool(loaded.messages),
+        counted(loaded.notes, "note") * bool(loaded.notes),
+        counted(loaded.documents, "document") * bool(loaded.documents),
+    ]
+    output.say(f"Imported {', '.join(filter(None, added)) or 'nothing new'}.")
+    for count, noun, outcome in (
+        (loaded.known, "item", "already known"),
+        (loaded.replaced, "document", "took the place of an earlier one of the same name"),
+        (loaded.retired, "message", "retired by an edit"),
+        (loaded.withheld, "message", "kept out"),
+        (len(loaded.skipped), "record", "skipped"),
+    ):
+        if count:
+            output.say(f"{counted(count, noun)} {outcome}.")
+    for skipped in loaded.skipped[:_SKIPPED_SHOWN]:
+        output.say(f"Skipped {skipped.place}: {skipped.reason}", "yellow", errors=True)
+    if len(loaded.skipped) > _SKIPPED_SHOWN:
+        output.say("--json lists all that were skipped.", "yellow", errors=True)
+    for warning in dict.fromkeys(loaded.warnings):
+        output.say(f"Warning: {warning}", "yellow", errors=True)
+
+
+def _make_vectors(store: Backstory) -> None:
+    try:
+        upkeep.work_off(store, only=["vectors"])
+    except KeyboardInterrupt:
+        later = "It is all stored and searchable. `backstory catch-up` finishes the sentence vectors."
+        output.say(later, "yellow", errors=True)
+        raise typer.Exit(_INTERRUPTED) from None
