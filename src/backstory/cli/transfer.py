@@ -1,8 +1,10 @@
 """`import` and `export`."""
 
 from dataclasses import fields
+from functools import reduce
+from operator import add
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
@@ -86,11 +88,8 @@ def _load(
 
 
 def _sum(results: list[Loaded]) -> Loaded:
-    totals: dict[str, Any] = {
-        field.name: sum((getattr(result, field.name) for result in results), field.default)
-        for field in fields(Loaded)
-    }
-    return Loaded(**totals)
+    columns = ([getattr(result, field.name) for result in results] for field in fields(Loaded))
+    return Loaded(*(reduce(add, column) for column in columns))
 
 
 def _report(options: Options, loaded: Loaded) -> None:

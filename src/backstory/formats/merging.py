@@ -29,22 +29,21 @@ class Merger:
 
     def __init__(self, tally: Tally, now: datetime) -> None:
         self._tally, self._now = tally, now
-        self._start: int | None = None
         self._names: dict[str, str] = {}
         self._taken: set[str] = set()
+        """The conversations that this file's chats have gone to. No two go to the same."""
         self._seen: dict[int, int] = {}
         """For each conversation, the last `seq` that this file has read or written."""
         self._unclaimed: dict[int, Unclaimed] = {}
 
     def merge(self, tx: Transaction, chat: Chat, lines: list[Line]) -> None:
-        if self._start is None:
-            self._start = tx.last_seq
         name = chat.name
         if not chat.named:
             if name not in self._names:
                 self._names[name], lines = self._identify(tx, name, lines)
-                self._taken.add(self._names[name])
             name = self._names[name]
+        if not chat.exported:
+            self._taken.add(name)
         tree = conversations.find(tx, name)
         captured = tx.settings.capture and (tree is None or tree.capture)
         if chat.exported:
@@ -131,9 +130,7 @@ class Merger:
             if (tree := conversations.find(tx, free)) is None:
                 break
             namesakes.append(tree)
-        others = conversations.fetch(
-            tx, outlines.opening_with(tx, marks[0].fingerprint, until=self._start or 0)
-        )
+        others = conversations.fetch(tx, outlines.opening_with(tx, marks[0].fingerprint))
         openings = {
             tree.seq: outlines.of_conversation(tx, tree.seq, limit=_OPENING_MESSAGES)
             for tree in (*namesakes, *others.values())

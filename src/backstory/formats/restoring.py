@@ -10,7 +10,17 @@ from backstory.formats.tally import Tally
 from backstory.formats.writing import Deleted
 from backstory.records import Citation, Settings
 from backstory.store import archive as record
-from backstory.store import branches, conversations, documents, drafts, jobs, messages, notes, outlines, removal
+from backstory.store import (
+    branches,
+    conversations,
+    documents,
+    drafts,
+    jobs,
+    messages,
+    notes,
+    outlines,
+    removal,
+)
 from backstory.store.archive import ConversationEntry, DocumentEntry, Entry, MessageEntry, NoteEntry
 from backstory.store.documents import Section
 from backstory.store.drafts import Draft

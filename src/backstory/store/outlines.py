@@ -30,7 +30,7 @@ def of_conversation(
 
 def by_retry_hash(tx: Transaction, hashes: Iterable[int | None]) -> dict[int | None, Outline]:
     wanted = [hashed for hashed in hashes if hashed is not None]
-    found = _select(tx, "retry_hash IN (??) AND retry_hash IS NOT NULL", wanted) if wanted else []
+    found = _select(tx, "retry_hash IN (??)", wanted) if wanted else []
     return {outline.retry_hash: outline for outline in found}
 
 
@@ -38,11 +38,11 @@ def by_id(tx: Transaction, ids: Iterable[str]) -> dict[str, Outline]:
     return {outline.id: outline for outline in _select(tx, "id IN (??)", list(ids))}
 
 
-def opening_with(tx: Transaction, fingerprint: int, *, until: int) -> list[int]:
-    """Some conversations that open with that message, written no later than `until`."""
+def opening_with(tx: Transaction, fingerprint: int) -> list[int]:
+    """Some of the conversations that open with that message."""
     rows = tx.db.run(
-        "SELECT conversation, depth FROM messages WHERE space = ? AND fingerprint = ? AND seq <= ? LIMIT ?",
-        *(tx.space, fingerprint, until, _OPENINGS),
+        "SELECT conversation, depth FROM messages WHERE space = ? AND fingerprint = ? LIMIT ?",
+        *(tx.space, fingerprint, _OPENINGS),
     )
     return [conversation for conversation, depth in rows if depth == 0]
 
