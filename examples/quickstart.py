@@ -9,12 +9,18 @@ with Backstory(":memory:") as store:
     memory.load(Path(__file__).with_name("history.jsonl"))
 
     # A long chat about a trip goes on, and the answer depends on another chat, seven months earlier.
-    question = {"role": "user", "content": "Where should we take Odile to eat? Is there any food she must avoid?"}
-    context = memory.context([*memory.history("lisbon-trip"), question], budget=750, conversation="lisbon-trip")
+    question = {
+        "role": "user",
+        "content": "Where should we take Odile to eat? Is there any food she must avoid?",
+    }
+    context = memory.context(
+        [*memory.history("lisbon-trip"), question], budget=750, conversation="lisbon-trip"
+    )
 
     # A real application now calls: client.chat.completions.create(model=..., **context.request)
     for message in context.messages:
         print(f"[{message['role']}]\n{message['content']}\n")
 
     receipt = context.receipt
-    print(f"{receipt.tokens} of {receipt.budget} tokens:", ", ".join(f"{n} {part}" for part, n in receipt.parts.items()))
+    parts = ", ".join(f"{part} {tokens}" for part, tokens in receipt.parts.items())
+    print(f"{receipt.tokens} of {receipt.budget} tokens: {parts}")

@@ -31,6 +31,8 @@ class Message:
     """Whether an edit or a rewind took it off the live branch."""
     parent: str | None = None
     """The id of the message that it follows."""
+    receipt: str | None = None
+    """For a recorded reply: the id of the receipt of the window that produced it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -281,3 +283,5 @@ class Status:
     jobs: tuple[Backlog, ...]
     spent: int
     """Language model tokens used today (UTC), by the whole store."""
+    daily_tokens: int | None = None
+    """The cap on `spent`; `None` if the store has no language model."""

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from backstory import BackstoryError
-from backstory.cli import asking, deleting, noting, output, upkeep
+from backstory.cli import asking, deleting, noting, output, transfer, upkeep
 from backstory.cli.options import Options, command
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
@@ -23,6 +23,8 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "about": noting.about,
     },
     "Your data": {
+        "import": transfer.import_,
+        "export": transfer.export,
         "conversations": upkeep.conversations,
         "forget": deleting.forget,
         "erase": deleting.erase,

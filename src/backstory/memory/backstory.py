@@ -100,7 +100,7 @@ class Backstory:
 
     def status(self) -> Status:
         with self._record.database.read() as db:
-            return census.status(self._record, db)
+            return census.status(self._record, db, None, self._wiring.daily_tokens)
 
     def catch_up(
         self,

@@ -6,6 +6,7 @@ from backstory.memory.handle import Handle
 from backstory.records import Conversation, Document, Json, Message, Note, Receipt
 from backstory.store import branches, conversations, documents, messages, notes
 from backstory.store import receipts as stored_receipts
+from backstory.store.paging import Page
 from backstory.times import Time
 from backstory.window import receipts
 
@@ -24,12 +25,28 @@ class Browsing(Handle):
         since: Time | None = None,
         until: Time | None = None,
         retired: bool = False,
+        limit: int | None = None,
+        after: str | None = None,
+        reverse: bool = False,
     ) -> list[Message]:
-        """Messages in the order recorded. With `retired`, also those that an edit or a rewind set aside."""
+        """Messages in the order recorded. With `retired`, also those that an edit or a rewind set aside.
+
+        For the next page, give the id of the last message as `after`.
+        """
         name = None if conversation is None else limits.checked_name(conversation, "conversation")
-        period = times.optional(since, "since"), times.optional(until, "until")
+        start, end = times.optional(since, "since"), times.optional(until, "until")
         with self._read() as tx:
-            return [stored.message for stored in messages.said_between(tx, name, *period, retired=retired)]
+            found = messages.listed(
+                tx, name, _page(limit, after, reverse), since=start, until=end, retired=retired
+            )
+        return [stored.message for stored in found]
+
+    def conversation(self, id: str) -> Conversation:
+        with self._read() as tx:
+            tree = conversations.find(tx, limits.checked_name(id, "conversation"))
+            for found in conversations.describe(tx, [tree.seq] if tree else []):
+                return found
+        raise NotFoundError(f"this memory has no conversation {id!r:.80}; conversations() lists them")
 
     def conversations(self, *, limit: int | None = None, offset: int = 0) -> list[Conversation]:
         """The most recently written to first."""
@@ -50,11 +67,13 @@ class Browsing(Handle):
         with self._read() as tx:
             return documents.every(tx)
 
-    def receipts(self, conversation: str) -> list[Receipt]:
+    def receipts(
+        self, conversation: str, *, limit: int | None = None, after: str | None = None, reverse: bool = False
+    ) -> list[Receipt]:
         """The figures of a conversation's windows, in order. `get` gives one with its request and recall."""
         with self._read() as tx:
             tree = conversations.find(tx, limits.checked_name(conversation, "conversation"))
-            rows = stored_receipts.of_conversation(tx, tree.seq) if tree else []
+            rows = stored_receipts.of_conversation(tx, tree.seq, _page(limit, after, reverse)) if tree else []
         return [receipts.outline(row, conversation) for row in rows]
 
     def get(self, id: str) -> Message | Note | Document | Receipt:
@@ -85,3 +104,8 @@ class Browsing(Handle):
             return branches.switch(
                 tx, node.conversation, node.seq if keep and node.depth is not None else node.parent
             )
+
+
+def _page(limit: int | None, after: str | None, reverse: bool) -> Page:
+    size = None if limit is None else limits.checked_count(limit, "limit", least=0)
+    return Page(size, None if after is None else limits.checked_id(after), bool(reverse))

@@ -9,6 +9,7 @@ from backstory.store import notes
 from backstory.times import Time
 
 _LESSON_SEARCH_TOKENS = 4_000
+_MOST_LINKED = 500
 
 
 class Noting(Handle):
@@ -95,7 +96,15 @@ class Noting(Handle):
     def names(self, *, limit: int = 50) -> dict[str, int]:
         """The people, places and things that the user names most, with how often."""
         with self._read() as tx:
-            return links.most_mentioned(links.load(tx), limits.checked_count(limit, "limit", least=0))
+            return links.most_mentioned(
+                self._wiring.links.of(tx), limits.checked_count(limit, "limit", least=0)
+            )
+
+    def links(self, *, limit: int = 40) -> dict[tuple[str, str], int]:
+        """For each two of `names(limit=limit)` that come up together, how often they do."""
+        limits.within(limits.checked_count(limit, "limit", least=0), _MOST_LINKED, "the graph", "names")
+        with self._read() as tx:
+            return links.pairs(self._wiring.links.of(tx), limit)
 
     def about(self, name: str, *, limit: int = 50) -> About:
         """A name's latest mentions in time order, and the names that come up with it."""
@@ -104,7 +113,7 @@ class Noting(Handle):
         # Search finds a name that was typed without capitals, or in a script that has none.
         hits = self._wiring.engine.search(self._recallable[:1], Query(name, times.now()), limit)
         with self._read() as tx:
-            return links.about(tx, name, hits, limit)
+            return links.about(tx, self._wiring.links.of(tx), name, hits, limit)
 
     def brief(self, conversation: str, *, budget: int = 400) -> Brief:
         """A conversation's rules, decisions, constraints and open tasks, to check and start a fresh chat from."""

@@ -88,18 +88,25 @@ class Owning(Handle):
             else:
                 conversations.set_capture(tx, limits.checked_name(conversation, "conversation"), capture)
 
-    def set_retention(self, retention: timedelta | None) -> None:
-        """Forget each message this long after it was said, starting now with any that are older."""
+    def set_retention(self, retention: timedelta | None, *, preview: bool = False) -> Removal:
+        """Forget each message this long after it was said, starting now with any that are older.
+
+        Returns what that removed or, with `preview`, what it would.
+        """
         if retention is not None and not (
             isinstance(retention, timedelta) and timedelta() < retention <= _LONGEST_RETENTION
         ):
             raise InputError(f"retention is {retention!r:.60}; give a timedelta of up to 100 years, or None")
-        with self._change(create=True) as tx:
+        with self._space.read() if preview else self._change(create=True) as tx:
+            removed = removal.describe(tx, removal.expired(tx, retention))
+            if preview:
+                return removed
             tx.settings = replace(tx.settings, retention=retention)
             self._wiring.sweep(tx)
         removal.scrub(self._space.record.database)
+        return removed
 
     def status(self) -> Status:
         """What this space holds, and the work that it waits for."""
         with self._space.read() as tx:
-            return census.status(self._space.record, tx.db, tx.space)
+            return census.status(self._space.record, tx.db, tx.space, self._wiring.daily_tokens)

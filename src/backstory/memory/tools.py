@@ -16,6 +16,7 @@ _NOTE_CHARACTERS = 1_000
 _MESSAGE_CHARACTERS = 600
 _ROOM_FOR_ADVICE = 70
 _NOTES_LISTED = 5
+_PAGE = 100
 
 # Each tool's description and parameters. A parameter whose description starts with "Optional" may be left out.
 _TOOLS: dict[str, tuple[str, dict[str, str]]] = {
@@ -125,23 +126,18 @@ class Tools:
         if before:
             conversation = getattr(self._memory.get(before), "conversation", None)
         conversation = conversation or next((c.id for c in self._memory.conversations(limit=1)), None)
-        said = (
-            [message for message in self._memory.messages(conversation) if message.text]
-            if conversation
-            else []
-        )
-        end = next((position for position, message in enumerate(said) if message.id == before), len(said))
+        said = self._memory.messages(conversation, limit=_PAGE + 1, after=before or None, reverse=True)
         lines: list[str] = []
         left = self._budget
-        for message in reversed(said[:end]):
+        for message in said[:_PAGE]:
             text = message.text[: min(_MESSAGE_CHARACTERS, self._budget // 5)]
             quoted = json.dumps(text + "…" * (text != message.text), ensure_ascii=False)
             line = f"{message.at:%Y-%m-%d %H:%M} {message.origin}: {quoted}"
             if (left := left - self._memory._count(line) - 1) < 0 and lines:
                 break
             lines.insert(0, line)
-        if len(lines) < end:
-            lines.append(f'For earlier messages, call again with before="{said[end - len(lines)].id}".')
+        if len(lines) < len(said):
+            lines.append(f'For earlier messages, call again with before="{said[len(lines) - 1].id}".')
         return "\n".join(lines) or "There are no such messages."
 
 

@@ -29,6 +29,8 @@ class Wiring:
     def __init__(self, record: Record, engine: Engine, model: Model | None, counter: Counter | None) -> None:
         self.record = record
         self.engine = engine
+        self.daily_tokens = model.daily_tokens if model else None
+        self.links = links.Latest()
         self.builder = Builder(engine, counter, model is not None, Scratch())
         self.handlers: dict[str, Handler] = {
             **engine.handlers,
@@ -80,7 +82,7 @@ class Wiring:
     def sweep(self, tx: Transaction) -> None:
         """Remove the messages that are past the space's retention, and schedule the next sweep."""
         now, retention = times.now(), tx.settings.retention
-        if retention and (doomed := removal.said_before(tx, now - retention)).messages:
+        if (doomed := removal.expired(tx, retention)).messages:
             self.remove(tx, doomed)
         if retention and (earliest := removal.earliest(tx)):
             soonest = now + min(retention * _SWEEP_SHARE, _SWEEP_MOST)

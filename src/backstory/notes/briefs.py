@@ -9,12 +9,14 @@ from backstory.notes.sentences import sentences
 from backstory.notes.voice import own_sentences
 from backstory.records import Brief, Excerpt, Message, Note
 from backstory.store import messages, notes
+from backstory.store.paging import Page
 from backstory.store.spaces import Transaction
 from backstory.tokens import Counter
 
 _READ_CHARACTERS = 2_000
 _SENTENCE_CHARACTERS = range(10, 300)
-_PROFILE_MESSAGES = 2_000
+_OPENING_MESSAGES = 100
+_LATEST_MESSAGES = 1_000
 _SAME_MATTER = 0.6
 
 _CONVERSATION = {
@@ -47,7 +49,9 @@ _ASSISTANT = re.compile(
 
 
 def brief(tx: Transaction, conversation: str, now: datetime, budget: int, count: Counter) -> Brief:
-    said = [stored.message for stored in messages.of_conversation(tx, conversation)]
+    ends = (Page(_OPENING_MESSAGES), Page(_LATEST_MESSAGES, reverse=True))
+    read = {stored.seq: stored.message for page in ends for stored in messages.listed(tx, conversation, page)}
+    said = [read[seq] for seq in sorted(read)]
     found = _sorted_into(_CONVERSATION, said)
     opening = next(
         (_excerpt(s, m) for m in said if m.origin == "user" for s in _sentences(m) if len(s) > 25), None
@@ -71,7 +75,7 @@ def profile(tx: Transaction, now: datetime, budget: int, count: Counter) -> Brie
         if s.note.holds(now) and s.note.kind == "note" and keeping.vouched(s.note)
     ]
     noted = {citation.source for stored in notes.every(tx) for citation in stored.note.sources}
-    said = [s.message for s in messages.latest_of_user(tx, _PROFILE_MESSAGES) if s.message.id not in noted]
+    said = [s.message for s in messages.latest_of_user(tx, _LATEST_MESSAGES) if s.message.id not in noted]
     sections = {
         "Rules": [_of_note(rule.note) for rule in reversed(rules.in_force(tx, None, now))],
         "Notes": [_of_note(note) for note in kept if not note.pinned],

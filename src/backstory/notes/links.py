@@ -8,6 +8,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 from backstory.notes import names
 from backstory.notes.sentences import sentences
@@ -62,7 +63,21 @@ def build(space: Space, job: Job) -> None:
             _store(tx, first, block)
 
 
-def load(tx: Transaction) -> Links:
+class Latest:
+    """The links that were loaded last, since whoever asks about one name soon asks about another."""
+
+    def __init__(self) -> None:
+        self._loaded: tuple[object, Links] = (None, Links())
+
+    def of(self, tx: Transaction) -> Links:
+        state = (tx.space, tx.epoch, tx.revision, tx.last_seq)
+        loaded = self._loaded
+        if loaded[0] != state:
+            loaded = self._loaded = (state, _load(tx))
+        return loaded[1]
+
+
+def _load(tx: Transaction) -> Links:
     stored = {extent.first: extent for extent in segments.extents(tx, KIND) if extent.recipe == _RECIPE}
     hidden = set(sources.hidden(tx))
     links = Links()
@@ -85,9 +100,15 @@ def most_mentioned(links: Links, limit: int) -> dict[str, int]:
     return dict(counts.most_common(limit))
 
 
-def about(tx: Transaction, name: str, hits: Sequence[Hit], limit: int) -> About:
+def pairs(links: Links, limit: int) -> dict[tuple[str, str], int]:
+    """Among the names mentioned most, how many sources mention each two together."""
+    told = {name: set(links.told[name.casefold()]) for name in most_mentioned(links, limit)}
+    return {(a, b): shared for a, b in combinations(told, 2) if (shared := len(told[a] & told[b]))}
+
+
+def about(tx: Transaction, links: Links, name: str, hits: Sequence[Hit], limit: int) -> About:
     """`hits` are the results of a search for the name."""
-    links, asked = load(tx), name.casefold()
+    asked = name.casefold()
     indexes = (links.told, links.echoed)
     seqs = {seq for index in indexes for key in index if names.within(asked, key) for seq in index[key]}
     seqs |= set(

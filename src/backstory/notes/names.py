@@ -33,7 +33,7 @@ def find(text: str) -> Iterator[tuple[str, bool]]:
         while parts and (parts[-1].casefold() in _ORDINARY or not parts[-1][0].isupper()):
             parts.pop()
         name = " ".join(parts)
-        if len(name) > 1:
+        if len(name) > 1 and not name.endswith("days"):
             acts = bool(_ACTS.match(text, match.end())) and not name.endswith(("ing", "ly"))
             yield name, not opening or (acts and name.lower() not in text)
 

@@ -44,7 +44,7 @@ def of_conversation(tx: Transaction, conversation: int, *, after: int = 0) -> li
 def lineages(tx: Transaction, lineage: Iterable[int]) -> list[Node]:
     """Messages, with every copy that a fork made of them."""
     firsts = list(set(lineage))
-    return fetch(tx, firsts) + _select(tx, "m.original IN (??) AND m.original IS NOT NULL", firsts)
+    return fetch(tx, firsts) + _select(tx, "m.original IN (??)", firsts)
 
 
 def branch(tree: list[Node], tip: int | None) -> list[Node]:

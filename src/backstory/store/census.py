@@ -10,7 +10,7 @@ from backstory.store.database import Connection
 from backstory.store.spaces import Record, Transaction
 
 
-def status(record: Record, db: Connection, space: int | None = None) -> Status:
+def status(record: Record, db: Connection, space: int | None, daily_tokens: int | None) -> Status:
     """Of one space, or of them all."""
     held = _held(db, space)
     return Status(
@@ -25,6 +25,7 @@ def status(record: Record, db: Connection, space: int | None = None) -> Status:
         documents=held.documents,
         jobs=jobs.backlog(db, space),
         spent=spend(db, times.now().date(), 0),
+        daily_tokens=daily_tokens,
     )
 
 

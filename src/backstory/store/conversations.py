@@ -7,6 +7,7 @@ from typing import NamedTuple
 from backstory import times
 from backstory.records import Conversation
 from backstory.store.database import Row
+from backstory.store.paging import NO_LIMIT
 from backstory.store.spaces import Transaction
 
 HOLDS_A_MESSAGE = (
@@ -92,7 +93,7 @@ def summaries(tx: Transaction, *, limit: int | None = None, offset: int = 0) -> 
     page = tx.db.run(
         f"SELECT seq FROM conversations c WHERE space = ? AND {HOLDS_A_MESSAGE} "
         "ORDER BY coalesce(head, seq) DESC LIMIT ? OFFSET ?",
-        *(tx.space, 2**62 if limit is None else min(limit, 2**62), min(offset, 2**62)),
+        *(tx.space, NO_LIMIT if limit is None else min(limit, NO_LIMIT), min(offset, NO_LIMIT)),
     )
     return describe(tx, [seq for (seq,) in page])
 

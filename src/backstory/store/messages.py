@@ -12,9 +12,10 @@ from typing import NamedTuple
 from backstory import times
 from backstory.errors import InputError
 from backstory.records import Json, Message
-from backstory.store import conversations
+from backstory.store import conversations, paging
 from backstory.store.conversations import Tree
 from backstory.store.drafts import Draft, plain_message
+from backstory.store.paging import EVERYTHING, Page
 from backstory.store.spaces import Source, Transaction
 
 COLUMNS = (
@@ -98,8 +99,7 @@ def by_key(tx: Transaction, conversation: str, keys: list[str]) -> dict[str, tup
         return {}
     hashes = {retry_hash(tx, conversation, key): key for key in keys}
     rows = tx.db.run(
-        "SELECT retry_hash, fingerprint, seq FROM messages "
-        "WHERE space = ? AND retry_hash IN (??) AND retry_hash IS NOT NULL",
+        "SELECT retry_hash, fingerprint, seq FROM messages WHERE space = ? AND retry_hash IN (??)",
         *(tx.space, list(hashes)),
     )
     found = {stored.seq: stored.message for stored in fetch(tx, [seq for _, _, seq in rows])}
@@ -156,63 +156,69 @@ def fetch(tx: Transaction, seqs: Iterable[int]) -> list[Stored]:
 
 def of_conversation(tx: Transaction, name: str, *, retired: bool = False) -> list[Stored]:
     """The live branch in order, or with `retired` the whole tree."""
-    return said_between(tx, name, None, None, retired=retired)
+    return listed(tx, name, retired=retired)
 
 
 def first_spoken(tx: Transaction, conversation: int, first: int, last: int, count: int) -> list[Stored]:
     """The first live messages of the user and the assistant in a range."""
-    rows = tx.db.run(
-        "SELECT seq FROM messages WHERE space = ? AND conversation = ? AND seq BETWEEN ? AND ? AND retired = 0 "
-        "AND depth IS NOT NULL AND body IS NOT NULL AND origin IN ('user', 'assistant') ORDER BY seq LIMIT ?",
-        *(tx.space, conversation, first, last, count),
+    where = (
+        "conversation = ? AND seq BETWEEN ? AND ? AND retired = 0 AND depth IS NOT NULL AND body IS NOT NULL "
+        "AND origin IN ('user', 'assistant')"
     )
-    return fetch(tx, [seq for (seq,) in rows])
+    return fetch(tx, paging.keys(tx, "messages", "seq", Page(count), where, conversation, first, last))
 
 
 def latest_of_user(tx: Transaction, count: int) -> list[Stored]:
-    rows = tx.db.run(
-        "SELECT seq FROM messages WHERE space = ? AND origin = 'user' AND retired = 0 ORDER BY seq DESC LIMIT ?",
-        *(tx.space, count),
-    )
-    return fetch(tx, [seq for (seq,) in rows])
+    newest = Page(count, reverse=True)
+    return fetch(tx, paging.keys(tx, "messages", "seq", newest, "origin = 'user' AND retired = 0"))
 
 
-def said_between(
+def listed(
     tx: Transaction,
     conversation: str | None,
-    since: datetime | None,
-    until: datetime | None,
+    page: Page = EVERYTHING,
     *,
-    retired: bool,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    retired: bool = False,
 ) -> list[Stored]:
-    where, parameters = ["m.retired <= ?"], [int(retired)]
+    where, parameters = ["body IS NOT NULL AND retired <= ?"], [int(retired)]
     if conversation is not None:
         tree = conversations.find(tx, conversation)
-        where.append("m.conversation = ?")
+        where.append("conversation = ?")
         parameters.append(tree.seq if tree else 0)
-    for condition, moment in (("m.at >= ?", since), ("m.at < ?", until)):
+    for condition, moment in (("at >= ?", since), ("at < ?", until)):
         if moment is not None:
             where.append(condition)
             parameters.append(times.micros(moment))
-    return select(tx, " AND ".join(where), *parameters)
+    found = fetch(tx, paging.keys(tx, "messages", "seq", page, " AND ".join(where), *parameters))
+    return found[::-1] if page.reverse else found
 
 
 def select(tx: Transaction, where: str, *parameters: object) -> list[Stored]:
     """The messages, in order, that meet a condition on the table `m`."""
     rows = tx.db.run(
         "SELECT m.seq, m.conversation, m.id, m.origin, m.at, m.utc_offset, m.recorded, m.dated, m.retired, "
-        "(SELECT p.id FROM messages p WHERE p.space = m.space AND p.seq = m.parent), m.body "
+        "(SELECT p.id FROM messages p WHERE p.space = m.space AND p.seq = m.parent), "
+        "(SELECT r.id FROM receipts r WHERE r.space = m.space AND r.number = m.receipt), m.body "
         f"FROM messages m WHERE m.space = ? AND m.body IS NOT NULL AND {where}",
         *(tx.space, *parameters),
     )
     rows.sort()  # With ORDER BY, SQLite walks the whole space in order rather than use a narrower index.
     trees = conversations.fetch(tx, (row[1] for row in rows)) if rows else {}
     found = []
-    for seq, conversation, id, origin, at, offset, recorded, dated, retired, parent, body in rows:
+    for seq, conversation, id, origin, at, offset, recorded, dated, retired, parent, receipt, body in rows:
         role, speaker, text, key, chat = tx.vault.unpack(body)
         message = Message(
             *(id, trees[conversation].name, role, origin, speaker, text),
-            *(times.restore(at, offset), times.restore(recorded), bool(dated), bool(retired), parent),
+            *(
+                times.restore(at, offset),
+                times.restore(recorded),
+                bool(dated),
+                bool(retired),
+                parent,
+                receipt,
+            ),
         )
         found.append(Stored(seq, conversation, message, chat or plain_message(role, speaker, text), key))
     return found

@@ -146,7 +146,7 @@ def _timelines(tx: Transaction, keys: set[int]) -> dict[tuple[int, int, int], li
     timelines = defaultdict(list)
     rows = tx.db.run(
         "SELECT at, seq, id, key_hash, conversation, origin FROM notes "
-        f"WHERE space = ? AND key_hash IN (??) AND key_hash IS NOT NULL AND NOT {RETIRED}",
+        f"WHERE space = ? AND key_hash IN (??) AND NOT {RETIRED}",
         *(tx.space, list(keys)),
     )
     for at, seq, id, key, scope, origin in sorted(rows):

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from backstory.records import Json
+from backstory.store import paging
+from backstory.store.paging import Page
 from backstory.store.spaces import Transaction
 
 _OF_CONVERSATION = "space = ? AND conversation = ?"
@@ -89,8 +91,17 @@ def fetch(tx: Transaction, number: int) -> Stored | None:
     return next(iter(select(tx, "number = ?", number)), None)
 
 
-def of_conversation(tx: Transaction, conversation: int) -> list[Stored]:
-    return select(tx, "conversation = ?", conversation)
+def of_conversation(tx: Transaction, conversation: int, page: Page) -> list[Stored]:
+    """Figures only: these come with no `lists`."""
+    numbers = paging.keys(tx, "receipts", "number", page, "conversation = ?", conversation)
+    rows = tx.db.run(
+        "SELECT number, id, conversation, tip, figures FROM receipts WHERE space = ? AND number IN (??)",
+        *(tx.space, numbers),
+    )
+    ordered = sorted(rows, reverse=page.reverse)
+    return [
+        Stored(number, id, tree, tip, json.loads(figures), None) for number, id, tree, tip, figures in ordered
+    ]
 
 
 def latest_by_tip(tx: Transaction, tips: Iterable[int]) -> dict[int, int]:

@@ -4,7 +4,7 @@ import json
 import secrets
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from backstory import limits, times
 from backstory.errors import NotFoundError, StoreError
@@ -54,11 +54,13 @@ def named(tx: Transaction, ids: Iterable[str]) -> Doomed:
     return _with_derived(tx, doomed, copies)
 
 
-def said_before(tx: Transaction, moment: datetime) -> Doomed:
+def expired(tx: Transaction, retention: timedelta | None) -> Doomed:
+    if retention is None:
+        return Doomed()
     rows = tx.db.run(
         "SELECT seq FROM messages WHERE space = ? AND at <= ? AND body IS NOT NULL",
         tx.space,
-        times.micros(moment),
+        times.micros(times.now() - retention),
     )
     return _with_derived(tx, Doomed(), branches.fetch(tx, [seq for (seq,) in rows]))
 

@@ -10,6 +10,9 @@ from backstory.store import marks
 from backstory.store.drafts import TEXT_BLOCKS, TEXT_OUTPUTS, THINKING_BLOCKS
 from backstory.window import media
 
+# Longer than the marker that a cut leaves, so that a result that comes back shortened is not cut again.
+_LEAST_CUT = 100
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -103,8 +106,7 @@ def shortened(message: Json, characters: int, digest: str) -> Json:
     else:
         return message  # Shell and computer calls have outputs of a fixed shape.
     cut = max(len(text) - characters, 0)
-    marker = marks.cut(cut, digest)
-    if not attached and cut <= len(marker):
+    if not attached and cut < _LEAST_CUT:
         return message
     head = (len(text) - cut) * 3 // 4
-    return {**message, field: f"{text[:head]}\n{marker}\n{text[head + cut :]}"}
+    return {**message, field: f"{text[:head]}\n{marks.cut(cut, digest)}\n{text[head + cut :]}"}

@@ -20,6 +20,7 @@ _SUMMARY_MOST = 1_500
 # A follow-up makes no sense without the turn before it, so that one may stay even if it passes half.
 _PREVIOUS_TURN_SHARE = 0.75
 _MOST_CHARACTERS_PER_TOKEN = 8
+_CHECKSUM_TOKENS = 4
 
 
 def grow(frame: Frame, previous: Layout, standing: Sequence[Standing]) -> Layout:
@@ -45,7 +46,7 @@ def compact(
     recall = [a for a in previous.additions if a.part == "recall" and a.at >= frame.humans[-1]]
     base = replace(previous, additions=(), bare_through=frame.tip)
     allowance = min(int(frame.room * _SUMMARY_SHARE), _SUMMARY_MOST)
-    line = frame.cost_of(blocks.summary(0, previous.hidden + len(frame), ()))
+    line = frame.cost_of(blocks.summary(0, previous.hidden + len(frame), ())) + _CHECKSUM_TOKENS
     room = frame.room - frame.cost_of(*_standing_blocks(0, standing), *recall)
     layout = _cut(frame, base, room, allowance + line, overflow)
 
@@ -63,16 +64,21 @@ def compact(
     ):
         fitted = layout.adding(*_standing_blocks(front, _unspoken(frame, layout, wanted)), *extra)
         if frame.left(fitted) < min(spare, notice):
-            fitted = _shorten(frame, fitted, spare)
+            # The turn that is being answered should keep its thinking, if nothing before it has changed.
+            thinking = _shorten(frame, settle(frame, previous, fitted, rewritten=False), spare)
+            fitted = thinking if frame.left(thinking) >= spare else _shorten(frame, fitted, spare)
         if frame.left(fitted) >= min(spare, notice):
             break
     else:
         raise BudgetError(_shortfall(frame, fitted))
 
-    if not layout.hidden or frame.left(fitted) < notice:
-        return replace(fitted, summary=())
-    lines = list(summarise(previous.summary, newly_cut, min(allowance, frame.left(fitted) - notice)))
-    while frame.cost_of(block := blocks.summary(front, layout.hidden, lines)) > frame.left(fitted) and lines:
+    if not layout.hidden:
+        return fitted
+    left = frame.left(fitted)
+    lines = list(summarise(previous.summary, newly_cut, min(allowance, left - notice)))
+    while frame.cost_of(block := blocks.summary(front, layout.hidden, lines)) > left:
+        if not lines:
+            return replace(fitted, summary=())
         lines.remove(min(lines, key=lambda kept: kept.weight))
     additions = sorted([*fitted.additions, block], key=lambda addition: addition.part == "recall")
     return replace(fitted, additions=tuple(additions), summary=tuple(lines))
