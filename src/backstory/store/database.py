@@ -29,8 +29,11 @@ class Database(Protocol):
     def read(self) -> AbstractContextManager[Connection]:
         """A snapshot."""
 
-    def write(self) -> AbstractContextManager[Connection]:
-        """A transaction that is on disk when the block ends, or leaves no trace if the block raises."""
+    def write(self, *, alone: bool = False) -> AbstractContextManager[Connection]:
+        """A transaction that is on disk when the block ends, or leaves no trace if the block raises.
+
+        Writes to different spaces may run side by side, but none runs beside one that is `alone`.
+        """
 
     def scrub(self) -> None:
         """Remove from the files whatever deleted rows left in them."""

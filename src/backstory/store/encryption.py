@@ -15,7 +15,7 @@ def unlock(database: Database, passphrase: str | bytes | None) -> StoreKey:
         header = stored_header(db)
     if header is None and passphrase is not None:
         key = StoreKey.create(passphrase)
-        with database.write() as db:
+        with database.write(alone=True) as db:
             if stored_header(db) is None and db.run("SELECT 1 FROM spaces LIMIT 1"):
                 raise EncryptionError(
                     f"{database.location} is not encrypted; open it without a key and call change_key(), or "
@@ -31,7 +31,7 @@ def unlock(database: Database, passphrase: str | bytes | None) -> StoreKey:
 def change_key(record: Record, passphrase: str | bytes | None) -> None:
     """Encrypt everything afresh in one transaction, so that the old key opens nothing written from now on."""
     key = StoreKey() if passphrase is None else StoreKey.create(passphrase)
-    with record.database.write() as db:
+    with record.database.write(alone=True) as db:
         record.key.confirm(db)
         db.run("DELETE FROM meta WHERE name = 'key'")
         if key.header:

@@ -165,8 +165,6 @@ def blank(tx: Transaction, conversations: Iterable[tuple[int, int]]) -> None:
 
 
 def unchanged_since(tx: Transaction, epochs: Mapping[int, int]) -> bool:
-    """Whether these spaces are still at these epochs. It locks them, so they stay so until the commit."""
-    rows = tx.db.run(
-        "UPDATE spaces SET epoch = epoch WHERE space IN (??) RETURNING space, epoch", list(epochs)
-    )
+    """Whether these spaces, which the write must be holding, are still at these epochs."""
+    rows = tx.db.run("SELECT space, epoch FROM spaces WHERE space IN (??)", list(epochs))
     return dict(rows) == epochs

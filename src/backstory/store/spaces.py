@@ -1,6 +1,6 @@
 """Users' spaces, and the transactions through which everything in one is read and written."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -104,12 +104,18 @@ class Space:
             yield self._transaction(db, [])
 
     @contextmanager
-    def write(self, *, create: bool = True) -> Iterator[Transaction]:
-        """Lock the space. Work that must not bring an erased space back passes `create=False`."""
+    def write(self, *, create: bool = True, holding: Collection[int] = ()) -> Iterator[Transaction]:
+        """Lock the space. Work that must not bring an erased space back passes `create=False`.
+
+        A write that needs several spaces to stand still gives all their numbers, its own too, in `holding`.
+        They are locked in order, so that two such writes cannot wait for each other.
+        """
         lock = f"UPDATE spaces SET version = version + 1 WHERE owner = ? AND name = ? RETURNING {_STATE}"
         with self.record.database.write() as db:
+            for number in sorted(holding):
+                db.run("UPDATE spaces SET epoch = epoch WHERE space = ?", number)
             rows = db.run(lock, *self._names())
-            if not rows and create:
+            while not rows and create:  # Another process may create it, and a third erase it, in between.
                 self.record.key.confirm(db)
                 db.run(
                     "INSERT INTO spaces (owner, name, secret) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",

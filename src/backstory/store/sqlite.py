@@ -70,7 +70,7 @@ class SQLite:
             yield _Connection(raw)
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, *, alone: bool = False) -> Iterator[Connection]:
         with self._writer(), self._borrowed() as raw:
             raw.execute("BEGIN IMMEDIATE")
             yield _Connection(raw)

@@ -251,7 +251,7 @@ class _Build:
             return 0
         showing = {space for a in (window.layout or Layout()).additions for space, _ in a.sources}
         epochs = {space: self.grounds.epochs[space] for space in showing if space in self.grounds.epochs}
-        with self.space.write(create=False) as tx:
+        with self.space.write(create=False, holding={self.taken[0], *epochs}) as tx:
             if (tx.space, tx.epoch) != self.taken or not stored_receipts.unchanged_since(tx, epochs):
                 return None
             tip = self.nodes[self.frame.tip]
