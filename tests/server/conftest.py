@@ -4,6 +4,7 @@ from contextlib import ExitStack, contextmanager
 
 import httpx2
 import pytest
+from starlette.testclient import TestClient
 
 from backstory.server import running
 from backstory.server.app import create_app
@@ -50,3 +51,17 @@ def serve(store, run_app):
 def key_for(store):
     """Creates a user's key or, with `None`, an application's, and returns the header that carries it."""
     return lambda user: {"X-Backstory-Key": access.create(store._record.database, user)[1]}
+
+
+@pytest.fixture
+def connect(store):
+    """Like `serve`, but in this process with no socket, which is quicker."""
+    with ExitStack() as stack:
+
+        def start(store=store, *, peer="127.0.0.1", **settings):
+            app = create_app(store, ServerSettings(**settings))
+            return stack.enter_context(
+                TestClient(app, "http://localhost", client=(peer, 1), follow_redirects=False)
+            )
+
+        yield start

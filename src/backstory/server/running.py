@@ -8,9 +8,8 @@ from starlette.types import ASGIApp
 from backstory.errors import InputError
 from backstory.memory import Backstory
 from backstory.server import sites
+from backstory.server.settings import GRACE_SECONDS
 from backstory.store import access
-
-GRACE_SECONDS = 120
 
 # Longer than load balancers and SDKs keep an idle connection, so that it is never we who close one in use.
 _KEEP_ALIVE_SECONDS = 75

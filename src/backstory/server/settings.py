@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 MEGABYTE = 1_000_000
+GRACE_SECONDS = 120
 
 
 @dataclass(frozen=True, slots=True)

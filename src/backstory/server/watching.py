@@ -5,6 +5,7 @@ import time
 import traceback
 from http import HTTPMethod
 
+from starlette.routing import Mount
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backstory.server import callers
@@ -59,4 +60,6 @@ def without_text(error: BaseException) -> str:
 
 
 def _route(scope: Scope) -> str:
-    return str(getattr(scope.get("route"), "path", "-"))
+    route = scope.get("route")
+    mount = "" if isinstance(route, Mount) else scope.get("root_path", "")
+    return f"{mount}{getattr(route, 'path', '')}" or "-"

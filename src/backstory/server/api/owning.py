@@ -1,0 +1,115 @@
+"""Routes that delete, set what is kept, and say what is held."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field
+
+from backstory.errors import InputError
+from backstory.records import Document, Removal, Status
+from backstory.server.api.routing import Body, Own, Page, Paging, Who, router_for
+
+router = router_for("Your data")
+
+
+class DocumentBody(Body):
+    text: str
+    name: str
+
+
+@router.post("/documents")
+def add_document(memory: Own, body: DocumentBody) -> Document:
+    """Add a document, or replace the one of that name."""
+    return memory.add_document(**dict(body))
+
+
+class ForgetBody(Body):
+    ids: Annotated[list[str], Field(min_length=1, max_length=10_000)]
+    preview: bool = False
+
+
+@router.post("/forget")
+def forget(memory: Own, body: ForgetBody) -> Removal:
+    """Delete messages, conversations, notes or documents, with all that derives from them."""
+    return memory.forget(*body.ids, preview=body.preview)
+
+
+class EraseBody(Body):
+    user: str
+    """The user's name again, so that a header that went missing cannot erase someone else."""
+    all_spaces: bool = False
+    preview: bool = False
+
+
+@router.post("/erase")
+def erase(memory: Own, caller: Who, body: EraseBody) -> Removal:
+    """Delete this whole space, or all of the user's."""
+    if caller.may_name(body.user) != memory.user:
+        raise InputError("`user` is not the user whom the request is for; name them in X-Backstory-User too")
+    if not body.all_spaces:
+        return memory.erase(preview=body.preview)
+    if not body.preview:
+        memory._require_on()
+    return caller.store.erase(memory.user, preview=body.preview)
+
+
+@dataclass
+class Settings:
+    capture: bool
+    retention_days: float | None
+
+
+@router.get("/settings")
+def settings(memory: Own) -> Settings:
+    found = memory.settings()
+    return Settings(found.capture, found.retention / timedelta(days=1) if found.retention else None)
+
+
+class CaptureBody(Body):
+    capture: bool
+    conversation: str | None = None
+
+
+@router.put("/settings/capture")
+def set_capture(memory: Own, body: CaptureBody) -> Settings:
+    """Switch the recording of messages off or on, for the space or one conversation."""
+    memory.set_capture(**dict(body))
+    return settings(memory)
+
+
+class RetentionBody(Body):
+    days: Annotated[float, Field(gt=0, le=36_500)] | None
+
+
+@router.put("/settings/retention")
+def set_retention(memory: Own, body: RetentionBody) -> Settings:
+    """Forget each message this long after it was said, starting now. `null` keeps them."""
+    memory.set_retention(None if body.days is None else timedelta(days=body.days))
+    return settings(memory)
+
+
+@router.get("/status")
+def status(memory: Own, caller: Who) -> Status:
+    """What this space holds, and the work that it waits for. A user's key learns nothing of the whole store."""
+    found = memory.status()
+    return found if caller.user is None else replace(found, location="", spent=0)
+
+
+@router.get("/spaces")
+def spaces(memory: Own, caller: Who, paging: Paging) -> Page[str]:
+    """The user's spaces."""
+    return paging.of(caller.store.spaces(memory.user))
+
+
+@router.get("/users")
+def users(caller: Who, paging: Paging) -> Page[str]:
+    """The users whom the key reaches."""
+    return paging.of(caller.users())
+
+
+@router.get("/store")
+def store_status(caller: Who) -> Status:
+    """What the whole store holds. It needs an application's key."""
+    caller.may_see_all()
+    return caller.store.status()

@@ -1,0 +1,157 @@
+"""What the API's routes share: their memory, their paging, and how results become JSON."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from datetime import datetime
+from functools import wraps
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ConfigDict, Field
+
+from backstory.errors import InputError
+from backstory.memory import Memory
+from backstory.server.callers import Caller, caller_of, memory_for
+
+T = TypeVar("T")
+
+PAGE_ITEMS = 1_000
+_INCLUDED = 32
+_LARGEST = 1_000_000_000
+
+Time = Annotated[
+    str, Field(description="ISO 8601; UTC unless it has an offset.", examples=["2026-03-10T09:30Z"])
+]
+Tokens = Annotated[int, Field(ge=0, le=_LARGEST)]
+Limit = Annotated[int, Field(ge=1, le=PAGE_ITEMS)]
+
+
+class Body(BaseModel):
+    # A field that we ignored, such as `user_id`, would put one user's words in another's memory.
+    model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
+
+
+@dataclass
+class Problem:
+    type: str
+    message: str
+
+
+@dataclass
+class Failure:
+    error: Problem
+
+
+@dataclass
+class Items(Generic[T]):
+    items: Sequence[T]
+
+
+@dataclass
+class Page(Generic[T]):
+    items: Sequence[T]
+    next: int | None
+    """The `offset` of the next page, if there is one."""
+
+
+@dataclass
+class _Paging:
+    limit: int
+    offset: int
+
+    def of(self, everything: Sequence[T]) -> Page[T]:
+        return self.fetched(lambda limit, offset: everything[offset : offset + limit])
+
+    def fetched(self, fetch: Callable[..., Sequence[T]]) -> Page[T]:
+        found = fetch(limit=self.limit + 1, offset=self.offset)
+        return Page(found[: self.limit], self.offset + self.limit if len(found) > self.limit else None)
+
+
+async def _paging(limit: Limit = 100, offset: Annotated[int, Query(ge=0, le=_LARGEST)] = 0) -> _Paging:
+    return _Paging(limit, offset)
+
+
+async def _memory(
+    request: Request,
+    x_backstory_user: Annotated[
+        str | None, Header(description="By default the key's, or the server's.")
+    ] = None,
+    x_backstory_space: Annotated[str | None, Header()] = None,
+    x_backstory_mode: Annotated[str | None, Header(description="`on`, `read` or `off`.")] = None,
+    user: Annotated[str | None, Query(description="For a name that a header cannot hold.")] = None,
+    space: Annotated[str | None, Query(description="For a name that a header cannot hold.")] = None,
+) -> Memory:
+    # `memory_for` reads the headers itself. They are parameters here for the schema.
+    return memory_for(request, user=user, space=space)
+
+
+async def _recalling(
+    request: Request,
+    own: Annotated[Memory, Depends(_memory)],
+    include: Annotated[
+        list[str],
+        Query(default_factory=list, max_length=_INCLUDED, description="Other users to recall with."),
+    ],
+    include_space: Annotated[
+        list[str], Query(default_factory=list, max_length=_INCLUDED, description="The user's other spaces.")
+    ],
+) -> Memory:
+    others = [(user, "default") for user in include] + [(own.user, space) for space in include_space]
+    return memory_for(request, user=own.user, space=own.space, include=others)
+
+
+async def _caller(request: Request) -> Caller:
+    return caller_of(request)
+
+
+Paging = Annotated[_Paging, Depends(_paging)]
+Own = Annotated[Memory, Depends(_memory)]
+Recalling = Annotated[Memory, Depends(_recalling)]
+Who = Annotated[Caller, Depends(_caller)]
+
+
+class _Route(APIRoute):
+    """Takes the schema from the function's annotations, but writes the JSON itself.
+
+    The record keeps half of an emoji as it came, and pydantic will not write that.
+    """
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        @wraps(endpoint)
+        def answer(**arguments: Any) -> Response:
+            result = endpoint(**arguments)
+            if isinstance(result, Response):
+                return result
+            text = json.dumps(result, default=_plain, ensure_ascii=False, separators=(",", ":"))
+            return Response(text.encode("utf-8", "backslashreplace"), media_type="application/json")
+
+        super().__init__(path, answer, **options)
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return value.isoformat() if isinstance(value, datetime) else dict(value)
+
+
+async def _check_query(request: Request) -> None:
+    known = _query_names(request.scope["route"].dependant)
+    for name in request.query_params:
+        if name not in known:
+            raise InputError(
+                f"there is no parameter {name!r:.40} here; there are: {', '.join(known) or 'none'}"
+            )
+        if not name.startswith("include") and len(request.query_params.getlist(name)) > 1:
+            raise InputError(f"the parameter {name} is given more than once; give it once")
+
+
+def _query_names(dependant: Dependant) -> list[str]:
+    inherited = [name for inner in dependant.dependencies for name in _query_names(inner)]
+    return [parameter.alias for parameter in dependant.query_params] + inherited
+
+
+def router_for(tag: str) -> APIRouter:
+    return APIRouter(tags=[tag], route_class=_Route, dependencies=[Depends(_check_query)])
