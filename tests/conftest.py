@@ -2,13 +2,18 @@ import itertools
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from backstory import Backstory
 from tests.databases import POSTGRES, Schemas
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+    phases=[Phase.explicit, Phase.generate],
 )
 settings.load_profile("seeded")
 
@@ -39,6 +44,17 @@ def new_postgres(schemas):
     """Each call returns the URL of another empty PostgreSQL store."""
     yield schemas.take
     schemas.take_back()
+
+
+@pytest.fixture(scope="session")
+def cluster(schemas):
+    """A PostgreSQL server that the tests may stop, and whose files they may read."""
+    from benchmarks import faults_cluster
+
+    if not faults_cluster.INITDB:
+        pytest.skip("PostgreSQL's server programs are not installed here")
+    with faults_cluster.throwaway(fsync="off", autovacuum="off") as started:
+        yield started
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

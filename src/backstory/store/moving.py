@@ -29,7 +29,7 @@ def copy(source: Database, target: Database, progress: Progress = lambda done, t
     with source.read() as old, target.write() as new:
         if not isinstance(target, SQLite):
             new.run("LOCK TABLE spaces, access_keys, meta IN EXCLUSIVE MODE")
-        if _count(new, "spaces") or _count(new, "access_keys"):
+        if _holds_anything(new):
             raise InputError(f"{target.location} already holds a store; choose an empty one")
         counts = {table.name: _count(old, table.name) for table in tables}
         done = 0
@@ -57,6 +57,15 @@ def to_file(source: Database, path: Path) -> None:
         if path.is_file():
             path.unlink()
         raise
+
+
+def is_empty(database: Database) -> bool:
+    with database.read() as db:
+        return not _holds_anything(db)
+
+
+def _holds_anything(db: Connection) -> bool:
+    return bool(_count(db, "spaces") or _count(db, "access_keys"))
 
 
 def _tables() -> list[_Table]:

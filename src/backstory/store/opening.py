@@ -2,6 +2,9 @@
 
 import os
 import re
+from pathlib import Path
+
+import platformdirs
 
 from backstory.errors import InputError, StoreError
 from backstory.store.database import Database
@@ -12,7 +15,10 @@ _KEYWORDS = re.compile(r"\s*(?:host|hostaddr|port|dbname|user|password|service)\
 _CHOICES = "give a path, a postgresql:// URL, or nothing for the default path"
 
 
-def open_database(location: object) -> Database:
+def open_database(location: object, *, existing: bool = False) -> Database:
+    """`None` is the default path. With `existing`, a missing file is an error and not a new store."""
+    if location is None:
+        location = platformdirs.user_data_path("backstory") / "backstory.db"
     place = os.fspath(location) if isinstance(location, str | os.PathLike) else location
     if not isinstance(place, str):
         raise InputError(f"the location is of type {type(place).__name__}; {_CHOICES}")
@@ -25,6 +31,8 @@ def open_database(location: object) -> Database:
     # `Path` turns a URL's two slashes into one, and an env file may leave its quotes on.
     if _KEYWORDS.match(place) or re.match(r"\W*(?:jdbc:)?postgres(?:ql)?:/", place, re.IGNORECASE):
         raise InputError("give PostgreSQL's address as a plain string: postgresql://USER@HOST:PORT/DATABASE")
+    if existing and not Path(place).expanduser().exists():
+        raise InputError(f"there is no store at {place}; check the path")
     return SQLite(place)
 
 
