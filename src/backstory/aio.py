@@ -97,6 +97,7 @@ class AsyncMemory(_Wrapper[Memory]):
         return AsyncTools(self.sync.tools(dialect, budget=budget))
 
     context = _wrapped(Memory.context, AsyncContext)
+    record = _threaded(Memory.record)
     add = _threaded(Memory.add)
     search = _threaded(Memory.search)
     recall = _threaded(Memory.recall)

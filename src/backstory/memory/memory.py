@@ -14,7 +14,7 @@ from backstory.records import DialectName, Hit, Kind, Message, Recall
 from backstory.store import drafts
 from backstory.store import messages as stored_messages
 from backstory.times import Time
-from backstory.window import building, dialects, history
+from backstory.window import building, dialects, history, recording, replies
 from backstory.window.context import Context
 
 Messages = str | dict[str, Any] | Iterable[Any]
@@ -60,6 +60,14 @@ class Memory(Browsing, Noting, Owning):
             history=history.read(messages, dialects.named(dialect), system, tools, self._redact, whole=trim),
         )
         return building.build(self._wiring.builder, ask)
+
+    def record(self, receipt: str, reply: object) -> list[Message]:
+        """`Context.record`, by the id of the context's receipt, for when the reply arrives in another process.
+
+        Returns nothing if the request itself was not recorded.
+        """
+        id, answer = limits.checked_id(receipt), replies.read(reply)
+        return (self._mode == "on" and recording.record(self._space, id, answer, times.now())) or []
 
     def add(self, messages: Messages, *, conversation: str, at: Time | None = None) -> list[Message]:
         """Append a string or chat messages, all or none. A message's `id` makes adding it again harmless."""

@@ -18,8 +18,6 @@ from backstory.tokens import Counter
 from backstory.window.building import Builder
 from backstory.window.receipts import Scratch
 
-RETENTION_JOB = "retention"
-
 # Each sweep rewrites the file, so what expires close together goes together.
 _SWEEP_SHARE = 0.01
 _SWEEP_MOST = timedelta(hours=1)
@@ -35,7 +33,7 @@ class Wiring:
         self.handlers: dict[str, Handler] = {
             **engine.handlers,
             links.KIND: links.build,
-            RETENTION_JOB: self._expire,
+            jobs.RETENTION: self._expire,
         }
         if model:
             self.handlers[extraction.KIND] = extraction.Extractor(model)
@@ -53,7 +51,7 @@ class Wiring:
         if tx.settings.retention and (
             said := [source.at for source in tx.written if source.kind == "message"]
         ):
-            jobs.schedule(tx, RETENTION_JOB, min(said) + tx.settings.retention)
+            jobs.schedule(tx, jobs.RETENTION, min(said) + tx.settings.retention)
 
     def deleted(self, tx: Transaction, seqs: Collection[int]) -> None:
         """Clear what was derived from sources whose rows are gone."""
@@ -86,7 +84,7 @@ class Wiring:
             self.remove(tx, doomed)
         if retention and (earliest := removal.earliest(tx)):
             soonest = now + min(retention * _SWEEP_SHARE, _SWEEP_MOST)
-            jobs.schedule(tx, RETENTION_JOB, max(earliest + retention, soonest))
+            jobs.schedule(tx, jobs.RETENTION, max(earliest + retention, soonest))
 
     def _expire(self, space: Space, job: Job) -> None:
         with space.write(create=False) as tx:

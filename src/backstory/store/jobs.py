@@ -16,6 +16,7 @@ from backstory.store.spaces import Record, Space, Transaction
 
 LEASE = timedelta(minutes=10)
 ATTEMPTS = 5
+RETENTION = "retention"
 _FIRST_BACKOFF = timedelta(seconds=5)
 _THIS_JOB = "space = ? AND kind = ? AND subject = ? AND id = ?"
 

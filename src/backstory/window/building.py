@@ -4,19 +4,18 @@ import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import takewhile
+from functools import partial
 
 from backstory import times, tokens
 from backstory.errors import BackstoryWarning, StoreError
 from backstory.notes import condensing, summaries
 from backstory.notes.summaries import Line
 from backstory.recall.engine import Engine, Query, Recalled
-from backstory.records import Message, Mode, Omission, Receipt
-from backstory.store import branches, conversations, drafts, messages
+from backstory.records import Message, Mode
+from backstory.store import branches, conversations, messages
 from backstory.store import receipts as stored_receipts
 from backstory.store.spaces import Space
-from backstory.window import composing, grounds, intake, meter, receipts, replies
-from backstory.window.composing import Composition
+from backstory.window import accounting, composing, grounds, intake, meter, receipts, recording, replies
 from backstory.window.context import Context
 from backstory.window.frame import Frame
 from backstory.window.history import History
@@ -117,16 +116,21 @@ class _Build:
             forced=forced,
             trim=ask.trim,
         )
-        window = self._window(previous, composition, keys)
-        number = self._keep(window)
-        if number is None:
+        receipt, digests = accounting.account(
+            frame, self.grounds, composition, self.conversation, self.forgotten, ask.now
+        )
+        layout = composition.layout.renamed(keys)
+        if not self._keep(
+            Window(receipt, layout, digests, frame.meter.scale, self.forgotten, self.grounds.stamp)
+        ):
             return None
-        for warning in window.receipt.warnings:
+        for warning in receipt.warnings:
             warnings.warn(warning, BackstoryWarning, stacklevel=4)
-        request = dict(window.receipt.request or {})
-        sent = request[ask.history.dialect.messages_field] = list(request[ask.history.dialect.messages_field])
+        # Applications append to `context.messages`, which must not change the receipt.
+        request, field = receipt.request or {}, ask.history.dialect.messages_field
+        sent = list(request[field])
         return Context(
-            request, sent, window.receipt.tokens, window.receipt, lambda reply: self._record(reply, number)
+            request | {field: sent}, sent, receipt.tokens, receipt, partial(self._record, receipt.id)
         )
 
     def _take(self) -> tuple[intake.Placement, bool]:
@@ -169,10 +173,10 @@ class _Build:
         whole = [p for p in layout.shown(len(frame)) if p in self.nodes and p not in layout.shortened]
         held = {(own, seq) for p in whole for seq in (self.nodes[p].seq, self.nodes[p].lineage)}
         held |= {(own, seq) for seq in self.grounds.beyond} | {item.key for item in self.standing}
-        text = frame.drafts[frame.humans[-1]].text
+        text = frame.drafts[frame.request].text
         if len(text) > _QUERY_CHARACTERS:  # A question comes before a long paste or after it.
             text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"
-        asking = self.nodes.get(frame.humans[-1])
+        asking = self.nodes.get(frame.request)
         return self.builder.engine.gated(
             self.ask.spaces,
             Query(text, self.ask.now),
@@ -193,93 +197,30 @@ class _Build:
                 prepared = condensing.prepared(tx, self.tree.seq, [seq for seq, _ in said if seq], on_branch)
         return summaries.summarise(earlier, summaries.lines(said, prepared), budget, self.frame.meter.text)
 
-    def _window(self, previous: Layout, composition: Composition, keys: dict[int, int]) -> Window:
-        frame, history, earlier, layout = (
-            self.frame,
-            self.ask.history,
-            self.grounds.previous,
-            composition.layout,
-        )
-        rendered = frame.render(layout)
-        request = history.dialect.request(
-            [*history.leading, *(m for m, _ in rendered)], history.system, history.tools
-        )
-        digests = receipts.digests(self.grounds.vault, receipts.request_pieces(request, history.dialect))
-        opening = [frame.meter.message(message) for message in history.leading]
-        costs = [frame.system + frame.tools - sum(opening), *opening, *(cost for _, cost in rendered)]
-        pairs = zip(digests, earlier.digests if earlier else [], strict=False)
-        same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-
-        excess = [rule for rule in self.grounds.rules if rule not in self.standing]
-        left_out = [
-            *receipts.omissions(frame, previous, layout),
-            Omission("forgotten", self.forgotten, 0),
-            Omission("rules", len(excess), sum(frame.meter.text(rule.text) for rule in excess)),
-        ]
-        crowded = (
-            f"{len(excess):,} of {len(self.grounds.rules):,} rules do not fit their share of the window "
-            f"({composing.standing_share(frame.budget):,} tokens) and were left out; end some, or raise budget"
-        )
-        # In a retry or a tool loop, the turn's recall was made for an earlier window and still stands.
-        standing_recall = any(a.part == "recall" and a.at == frame.humans[-1] for a in layout.additions)
-        receipt = Receipt(
-            id=receipts.new_id(),
-            conversation=self.conversation,
-            at=self.ask.now,
-            dialect=history.dialect.name,
-            budget=frame.budget,
-            tokens=sum(costs),
-            parts=receipts.parts(frame, layout),
-            unchanged=sum(costs[:same]),
-            full=frame.budget - frame.left(Layout()),
-            request=request,
-            recalled=composition.recalled
-            or (earlier.receipt.recalled if earlier and standing_recall else ()),
-            left_out=tuple(omission for omission in left_out if omission.count),
-            compaction=composition.compaction,
-            warnings=(crowded,) if excess else (),
-            previous=earlier.receipt.id if earlier else None,
-        )
-        return Window(
-            receipt, layout.renamed(keys), digests, frame.meter.scale, self.forgotten, self.grounds.stamp
-        )
-
-    def _keep(self, window: Window) -> int | None:
-        """The stored receipt's number, 0 if it is not stored, or `None` if the window is already stale."""
+    def _keep(self, window: Window) -> bool:
+        """False if the window is already stale."""
         if not self.recording or self.tree is None:
             self.builder.scratch.put(self.scratch_key, window)
-            return 0
+            return True
         showing = {space for a in (window.layout or Layout()).additions for space, _ in a.sources}
-        epochs = {space: self.grounds.epochs[space] for space in showing if space in self.grounds.epochs}
+        epochs = {space: epoch for space, epoch in self.grounds.epochs.items() if space in showing}
         with self.space.write(create=False, holding={self.taken[0], *epochs}) as tx:
             if (tx.space, tx.epoch) != self.taken or not stored_receipts.unchanged_since(tx, epochs):
-                return None
-            tip = self.nodes[self.frame.tip]
+                return False
+            tip, named = self.nodes[self.frame.tip], self.ask.conversation is not None
             if self.builder.condenses and window.receipt.full > _NEARLY_FULL * self.ask.budget:
                 condensing.request(tx, self.tree.seq, tip.seq)
-            return receipts.save(tx, window, self.tree.seq, tip.lineage, self.space.record.redact)
+            receipts.save(tx, window, self.tree.seq, tip.lineage, self.space.record.redact, named=named)
+        return True
 
-    def _record(self, reply: object, number: int) -> list[Message]:
-        said, usage, id = replies.read(reply)
-        new = [draft._replace(key=None) for draft in drafts.read_all(said, self.space.record.redact)]
-        now = times.now() if self.ask.live else self.ask.now
-        if number:
-            with self.space.write(create=False) as tx:
-                tips = (
-                    branches.fetch(tx, [self.nodes[self.frame.tip].seq])
-                    if tx.space == self.grounds.space
-                    else []
-                )
-                if tips and not tips[0].forgotten and conversations.captures(tx, self.conversation):
-                    if usage:
-                        receipts.note_usage(tx, number, usage)
-                    if id:
-                        stored_receipts.name_reply(tx, number, id)
-                    stored = intake.take_reply(tx, tips[0], new, self.ask.conversation, now, number)
-                    return [each.message for each in stored]
-        elif usage:
-            self.builder.scratch.note_usage(self.scratch_key, usage)
-        return messages.unrecorded(new, self.conversation, now)
+    def _record(self, receipt: str, given: object) -> list[Message]:
+        reply, now = replies.read(given), times.now() if self.ask.live else self.ask.now
+        if self.recording:
+            if (recorded := recording.record(self.space, receipt, reply, now)) is not None:
+                return recorded
+        elif reply.usage:
+            self.builder.scratch.note_usage(self.scratch_key, reply.usage)
+        return messages.unrecorded(reply.drafts(self.space.record.redact), self.conversation, now)
 
 
 def _lasting_keys(nodes: dict[int, branches.Node], count: int) -> dict[int, int]:

@@ -23,6 +23,8 @@ _FAR_TOKENS = 3_000
 
 @dataclass(frozen=True)
 class Composition:
+    previous: Layout
+    standing: Sequence[Standing]
     layout: Layout
     recalled: tuple[Hit, ...]
     compaction: str | None
@@ -60,7 +62,7 @@ def compose(
     trim: bool,
 ) -> Composition:
     """`forced` is a reason to rewrite the prefix even if it fits. Without `trim`, nothing is ever cut."""
-    request = frame.humans[-1] if frame.humans else -1
+    request = frame.request
     # Adding to a turn whose tool rounds have begun would invalidate the thinking in them.
     fresh = request > previous.tip and not any(frame.thinks(p) for p in range(request, len(frame)))
 
@@ -90,14 +92,16 @@ def compose(
             layout, hits = answered(layout, frame.budget)
             layout = planning.settle(frame, previous, layout, rewritten=False)
             if not trim or frame.left(layout) >= 0:
-                return Composition(layout, hits, None)
+                return Composition(previous, standing, layout, hits, None)
 
     layout = planning.compact(frame, previous, standing, summarise, overflow=not reason)
     layout, hits = answered(layout, frame.left(layout))
     layout = planning.settle(frame, previous, layout, rewritten=bool(forced))
     cut = layout.hidden > previous.hidden or planning.first_change(frame, previous, layout) <= previous.tip
     stripped = layout.bare_through > previous.bare_through
-    return Composition(layout, hits, reason or ("the window was full" if cut or stripped else None))
+    return Composition(
+        previous, standing, layout, hits, reason or ("the window was full" if cut or stripped else None)
+    )
 
 
 def _restated(frame: Frame, layout: Layout, standing: Sequence[Standing], request: int) -> Addition | None:

@@ -36,6 +36,11 @@ class Frame:
         return self.budget - self.system - self.tools
 
     @property
+    def request(self) -> int:
+        """The human's latest message; -1 if the provider holds it."""
+        return self.humans[-1] if self.humans else -1
+
+    @property
     def newest(self) -> int:
         """The last message that can carry an addition."""
         carriers = (p for p in reversed(range(len(self))) if self.drafts[p].origin in ("user", "tool"))

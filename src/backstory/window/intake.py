@@ -111,7 +111,13 @@ def take(
 
 
 def take_reply(
-    tx: Transaction, tip: Node, drafts: Sequence[Draft], conversation: str | None, now: datetime, receipt: int
+    tx: Transaction,
+    tree: Tree,
+    tip: Node,
+    drafts: Sequence[Draft],
+    conversation: str | None,
+    now: datetime,
+    receipt: int,
 ) -> list[messages.Stored]:
     """Store a reply to `tip`, unless that very reply is there already. Returns it as recorded."""
     later = branches.of_conversation(tx, tip.conversation, after=tip.seq)
@@ -125,7 +131,6 @@ def take_reply(
             known.append(child.seq)
     new = [] if known and all(draft.aside for draft in drafts[rest:]) else drafts[rest:]
     if new or tip.retired:
-        tree = conversations.fetch(tx, [tip.conversation])[tip.conversation]
         tree, _ = _open_end(tx, tree, tip, new, conversation)
         messages.append(tx, tree, new, now, receipt=receipt)
     return messages.fetch(tx, [*known, *range(tx.last_seq - len(new) + 1, tx.last_seq + 1)])

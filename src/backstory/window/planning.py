@@ -43,7 +43,7 @@ def compact(
 ) -> Layout:
     """Rewrite the prefix: drop old recalls, move the rules to the front and, on overflow, cut to about half."""
     rules = [item for item in standing if item.part == "rules"]
-    recall = [a for a in previous.additions if a.part == "recall" and a.at >= frame.humans[-1]]
+    recall = [a for a in previous.additions if a.part == "recall" and a.at >= frame.request]
     base = replace(previous, additions=(), bare_through=frame.tip)
     allowance = min(int(frame.room * _SUMMARY_SHARE), _SUMMARY_MOST)
     line = frame.cost_of(blocks.summary(0, previous.hidden + len(frame), ())) + _CHECKSUM_TOKENS
@@ -116,7 +116,7 @@ def _cut(frame: Frame, layout: Layout, room: int, summary: int, overflow: bool) 
 
     seams = [position for position in frame.seams if position in shown]
     turns = [position for position in seams if frame.drafts[position].origin == "user"] or [layout.start]
-    rounds = [position for position in seams if position > frame.humans[-1]]
+    rounds = [position for position in seams if position > frame.request]
     start = next((position for position in turns if rest[position] <= target), turns[-1])
     if start == turns[-1] and len(turns) > 1 and rest[turns[-2]] <= room * _PREVIOUS_TURN_SHARE - summary:
         start = turns[-2]
@@ -161,7 +161,7 @@ def _shortfall(frame: Frame, layout: Layout) -> str:
             ("the tools", frame.tools),
             ("the rules", layout.additions),
             ("the new message", True),
-            ("its last tool round", frame.newest > frame.humans[-1]),
+            ("its last tool round", frame.newest > frame.request),
         )
         if present
     ]

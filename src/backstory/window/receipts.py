@@ -1,6 +1,5 @@
-"""Writes the receipt for a window, and keeps it so that the next window can grow from it."""
+"""Keeps each window with its receipt, so that the next one can grow from it."""
 
-import secrets
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
@@ -17,7 +16,6 @@ from backstory.store.keys import Vault, to_json
 from backstory.store.redaction import Redactor
 from backstory.store.spaces import Transaction
 from backstory.window import dialects
-from backstory.window.frame import Frame
 from backstory.window.layout import Layout
 
 
@@ -37,49 +35,6 @@ class Window:
     """What it was built from. While that stays the same, a retry gets the very same window."""
 
 
-def new_id() -> str:
-    return f"r{secrets.token_hex(8)}"
-
-
-def parts(frame: Frame, layout: Layout) -> dict[str, int]:
-    request = frame.humans[-1] if frame.humans else 0
-    order = (
-        "system",
-        "tools",
-        "rules",
-        "knowledge",
-        "summary",
-        "history",
-        "earlier recall",
-        "recall",
-        "message",
-    )
-    tokens = dict.fromkeys(order, 0) | {"system": frame.system, "tools": frame.tools}
-    for position in layout.shown(len(frame)):
-        tokens["history" if position < request else "message"] += frame.cost_in(layout, position)
-    for addition in layout.additions:
-        replayed = addition.part == "recall" and addition.at < request
-        tokens["earlier recall" if replayed else addition.part] += frame.cost_of(addition)
-    return {part: count for part, count in tokens.items() if count}
-
-
-def omissions(frame: Frame, previous: Layout, layout: Layout) -> list[Omission]:
-    shown = layout.shown(len(frame))
-    cut = set(range(len(frame))).difference(shown)
-    bare = [p for p in shown if p <= layout.bare_through and frame.thinks(p)]
-    recalls = [a for a in previous.additions if a.part == "recall" and a not in layout.additions]
-
-    def saved(positions: Sequence[int]) -> int:
-        return sum(frame.cost(p) - frame.cost_in(layout, p) for p in positions)
-
-    return [
-        Omission("messages", len(cut), sum(frame.cost(position) for position in cut)),
-        Omission("tool output", len(layout.shortened), saved(list(layout.shortened))),
-        Omission("thinking", len(bare), saved(bare)),
-        Omission("recalls", len(recalls), frame.cost_of(*recalls)),
-    ]
-
-
 def request_pieces(request: Json, dialect: dialects.Dialect) -> list[Any]:
     parameters = {name: value for name, value in request.items() if name != dialect.messages_field}
     return [parameters, *request[dialect.messages_field]]
@@ -89,8 +44,10 @@ def digests(vault: Vault, pieces: Sequence[Any]) -> list[int]:
     return [vault.hash(to_json(piece)) for piece in pieces]
 
 
-def save(tx: Transaction, window: Window, conversation: int, tip: int, redact: Redactor) -> int:
-    """Returns the receipt's number."""
+def save(
+    tx: Transaction, window: Window, conversation: int, tip: int, redact: Redactor, *, named: bool
+) -> None:
+    """`named` is whether the caller gave the conversation's id."""
     receipt, layout = window.receipt, window.layout or Layout()
     ours = {
         "layout": layout.pieces(),
@@ -109,11 +66,11 @@ def save(tx: Transaction, window: Window, conversation: int, tip: int, redact: R
     figures = {name: getattr(receipt, name) for name in _FIGURES} | {
         "at": receipt.at.isoformat(),
         "left_out": [astuple(omission) for omission in receipt.left_out],
+        "named": named,
         "window": [window.scale, window.forgotten, window.stamp],
     }
     row = stored_receipts.Stored(tx.version, receipt.id, conversation, tip, figures, lists)
     stored_receipts.insert(tx, row, pieces, {key for a in layout.additions for key in a.sources})
-    return row.number
 
 
 def _keepable(piece: Json) -> Json:

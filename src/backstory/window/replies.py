@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from backstory.errors import InputError
 from backstory.records import Json, Usage
-from backstory.store.drafts import as_dict
+from backstory.store.drafts import Draft, as_dict, read_all
+from backstory.store.redaction import Redactor
 
 
 class Reply(NamedTuple):
@@ -13,6 +14,9 @@ class Reply(NamedTuple):
     usage: Usage | None = None
     id: str | None = None
     """The provider's."""
+
+    def drafts(self, redact: Redactor) -> list[Draft]:
+        return [draft._replace(key=None) for draft in read_all(self.messages, redact)]
 
 
 def read(reply: object) -> Reply:

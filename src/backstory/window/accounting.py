@@ -1,0 +1,106 @@
+"""Works out a window's request and its receipt: the tokens by part, and what was left out."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import takewhile
+
+from backstory.records import Omission, Receipt
+from backstory.window import composing, receipts
+from backstory.window.blocks import Standing
+from backstory.window.composing import Composition
+from backstory.window.frame import Frame
+from backstory.window.grounds import Grounds
+from backstory.window.layout import Layout
+
+
+def account(
+    frame: Frame, grounds: Grounds, composition: Composition, conversation: str, forgotten: int, now: datetime
+) -> tuple[Receipt, list[int]]:
+    """The receipt, and the digests of its request's pieces."""
+    history, earlier, layout = frame.history, grounds.previous, composition.layout
+    rendered = frame.render(layout)
+    request = history.dialect.request(
+        [*history.leading, *(m for m, _ in rendered)], history.system, history.tools
+    )
+    digests = receipts.digests(grounds.vault, receipts.request_pieces(request, history.dialect))
+    opening = [frame.meter.message(message) for message in history.leading]
+    costs = [frame.system + frame.tools - sum(opening), *opening, *(cost for _, cost in rendered)]
+    pairs = zip(digests, earlier.digests if earlier else [], strict=False)
+    unchanged = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+    stated = {item.key for item in composition.standing}
+    excess = [rule for rule in grounds.rules if rule.key not in stated]
+    left_out = [
+        *_omissions(frame, composition.previous, layout),
+        Omission("forgotten", forgotten, 0),
+        Omission("rules", len(excess), sum(frame.meter.text(rule.text) for rule in excess)),
+    ]
+    recalled = composition.recalled
+    if earlier and any(a.part == "recall" and a.at == frame.request for a in layout.additions):
+        recalled = (
+            recalled or earlier.receipt.recalled
+        )  # In a retry or a tool loop, the turn's recall stands.
+    receipt = Receipt(
+        id=f"r{secrets.token_hex(8)}",
+        conversation=conversation,
+        at=now,
+        dialect=history.dialect.name,
+        budget=frame.budget,
+        tokens=sum(costs),
+        parts=_parts(frame, layout),
+        unchanged=sum(costs[:unchanged]),
+        full=frame.budget - frame.left(Layout()),
+        request=request,
+        recalled=recalled,
+        left_out=tuple(omission for omission in left_out if omission.count),
+        compaction=composition.compaction,
+        warnings=(_crowded(excess, grounds.rules, frame.budget),) if excess else (),
+        previous=earlier.receipt.id if earlier else None,
+    )
+    return receipt, digests
+
+
+def _crowded(excess: Sequence[Standing], rules: Sequence[Standing], budget: int) -> str:
+    return (
+        f"{len(excess):,} of {len(rules):,} rules do not fit their share of the window "
+        f"({composing.standing_share(budget):,} tokens) and were left out; end some, or raise budget"
+    )
+
+
+def _parts(frame: Frame, layout: Layout) -> dict[str, int]:
+    order = (
+        "system",
+        "tools",
+        "rules",
+        "knowledge",
+        "summary",
+        "history",
+        "earlier recall",
+        "recall",
+        "message",
+    )
+    tokens = dict.fromkeys(order, 0) | {"system": frame.system, "tools": frame.tools}
+    for position in layout.shown(len(frame)):
+        tokens["history" if position < frame.request else "message"] += frame.cost_in(layout, position)
+    for addition in layout.additions:
+        replayed = addition.part == "recall" and addition.at < frame.request
+        tokens["earlier recall" if replayed else addition.part] += frame.cost_of(addition)
+    return {part: count for part, count in tokens.items() if count}
+
+
+def _omissions(frame: Frame, previous: Layout, layout: Layout) -> list[Omission]:
+    shown = layout.shown(len(frame))
+    cut = set(range(len(frame))).difference(shown)
+    bare = [p for p in shown if p <= layout.bare_through and frame.thinks(p)]
+    recalls = [a for a in previous.additions if a.part == "recall" and a not in layout.additions]
+
+    def saved(positions: Sequence[int]) -> int:
+        return sum(frame.cost(p) - frame.cost_in(layout, p) for p in positions)
+
+    return [
+        Omission("messages", len(cut), sum(frame.cost(position) for position in cut)),
+        Omission("tool output", len(layout.shortened), saved(list(layout.shortened))),
+        Omission("thinking", len(bare), saved(bare)),
+        Omission("recalls", len(recalls), frame.cost_of(*recalls)),
+    ]
