@@ -185,7 +185,7 @@ def _memdaily(item: dict[str, Any], file: str) -> History:
 
 
 def _prefeval(items: list[dict[str, Any]], file: Path) -> Iterator[History]:
-    """Each preference is stated once, at some point among the set's unrelated chats."""
+    """Each preference is stated once, at a random turn of one of the set's unrelated chats."""
     start = datetime(2025, 1, 1, tzinfo=UTC)
     filler = [
         [{"role": turn["role"], "content": turn["content"]} for turn in chat["conversation"]]
@@ -193,12 +193,14 @@ def _prefeval(items: list[dict[str, Any]], file: Path) -> Iterator[History]:
     ]
     for number, item in enumerate(items):
         name = f"{file.name}:{number}"
-        position = random.Random(name).randrange(len(filler) // 2)
+        chance = random.Random(name)
+        day = chance.randrange(len(filler) // 2)
+        turn = 2 * chance.randrange(len(filler[day]) // 2)
         stated = [{"role": "user", "content": item["preference"]}, {"role": "assistant", "content": "Noted."}]
-        talks = [*filler[:position], stated, *filler[position:]]
-        chats = [Chat(start + timedelta(days=day), messages) for day, messages in enumerate(talks)]
+        talks = [*filler[:day], [*filler[day][:turn], *stated, *filler[day][turn:]], *filler[day + 1 :]]
+        chats = [Chat(start + timedelta(days=n), messages) for n, messages in enumerate(talks)]
         now = start + timedelta(days=len(chats))
-        question = Question(item["question"], now, file.name.split(".")[0], frozenset({(position, 0)}))
+        question = Question(item["question"], now, file.name.split(".")[0], frozenset({(day, turn)}))
         yield History("PrefEval", name, chats, [question])
 
 

@@ -28,26 +28,39 @@ class Growing:
 def offsets(counts: Array) -> Array:
     """Where each of these consecutive runs starts, and then where the last one ends."""
     found = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=found[1:])
+    np.add.accumulate(counts, out=found[1:], dtype=np.int64)
     return found
 
 
 def ranges(starts: Array, counts: Array) -> Array:
     """The ranges with these starts and lengths, end to end."""
     bounds = offsets(counts)
-    found: Array = np.repeat(starts - bounds[:-1], counts) + np.arange(bounds[-1])
+    found: Array = (starts - bounds[:-1]).repeat(counts) + np.arange(bounds[-1])
     return found
 
 
 def owners(counts: Array) -> Array:
     """For each element of these consecutive runs, which run it is in."""
-    return np.repeat(np.arange(len(counts)), counts)
+    return np.arange(len(counts)).repeat(counts)
 
 
-def maxima(groups: Array, values: Array, size: int, least: float = 0.0) -> Array:
-    """The greatest value in each of `size` groups."""
-    found = np.full(size, least, values.dtype)
+def distinct(values: Array) -> Array:
+    """As `np.unique`, which is several times slower on short arrays, and slow to import."""
+    ordered = np.sort(values)
+    found: Array = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)]]
+    return found
+
+
+def maxima(groups: Array, values: Array, size: int) -> Array:
+    """The greatest value in each of `size` groups, or 0."""
+    found = np.zeros(size, values.dtype)
     np.maximum.at(found, groups, values)
+    return found
+
+
+def relative(values: Array) -> Array:
+    """Values of 0 or more, as shares of the greatest."""
+    found: Array = values / (values.max() + 1e-6)
     return found
 
 

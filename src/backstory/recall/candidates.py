@@ -4,13 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backstory.recall.arrays import Array, largest, maxima
+from backstory.recall.arrays import Array, distinct, largest, maxima
+from backstory.recall.cues import Cue
 from backstory.recall.index import Index
 from backstory.recall.question import Question
 from backstory.recall.segment import ORIGINS
 from backstory.recall.view import View
 
-_CLOSE_WORD = 0.25
+_MOST_POSTINGS = 20_000
+_PERSONAL = (Cue.SELF | Cue.TASTE).value
+_PRIORS = np.array([0.01 + 0.06 * bits.bit_count() for bits in range(_PERSONAL + 1)], np.float32)
+COPIES = 3
 _DAYS_OF_GRACE = 7.0
 
 
@@ -19,14 +23,12 @@ class Pool(NamedTuple):
     """The candidates, in order."""
     first_pass: Array
     """By source: its word score, as a share of the best."""
-    postings: tuple[Array, Array]
-    """The query's terms and the sources that hold them, pair by pair."""
 
 
 def choose(question: Question, view: View, live: Array, allowed: Array, count: int) -> Pool:
     """Only `allowed` sources are chosen, but any `live` one lends its neighbours its score."""
     index = view.index
-    words, postings = _word_scores(question, index, live)
+    words = _word_scores(question, index, live)
     direct = words.copy()
     if question.vector is not None and view.sentences:
         sources, cosines = view.sentences.nearest(question.vector, allowed)
@@ -35,39 +37,53 @@ def choose(question: Question, view: View, live: Array, allowed: Array, count: i
             direct += 0.7 * maxima(sources, (closeness / (closeness.max() + 1e-9)) ** 2, len(index))
     for first, last in question.days:
         direct += np.float32(0.25) * ((index["day"] >= first - 1) & (index["day"] <= last + _DAYS_OF_GRACE))
-        mentions = index["mentions"]
-        direct[index.rows(mentions["seq"][(mentions["first"] <= last) & (mentions["last"] >= first)])] += 0.1
-    if len(question.speakers):
-        direct += np.float32(0.15) * np.isin(index["speaker"], question.speakers)
-    if not question.to_assistant:
-        direct *= 1 - np.float32(0.5) * (index["origin"] == ORIGINS["assistant"])
+        mentions = index.mentions
+        direct[mentions.source[(mentions.first <= last) & (mentions.last >= first)]] += 0.1
+    if question.speakers.any():
+        direct += (np.float32(0.3) * question.speakers).take(index["speaker"])
+    # Enough to put a person's statements about themselves first among sources that match alike.
+    direct += _PRIORS.take(index["cues"] & _PERSONAL)
+    direct *= live
+    voice = np.ones(len(ORIGINS), np.float32)
+    voice[ORIGINS["assistant"]] = 1 if question.to_assistant else 0.5
 
-    seeds = largest(direct * allowed, 4 * count)
+    seeds = _varied(direct * allowed * voice.take(index["origin"]), index["digest"], 3 * count)
     previous, following = index["previous"], index["following"]
-    near = np.unique(np.concatenate([seeds, previous[seeds], following[seeds]]))
+    near = distinct(np.concatenate([seeds, previous[seeds], following[seeds]]))
     near = near[(near >= 0) & allowed[near]]
-    direct = np.append(direct * live, np.float32(0))
-    before = previous[near]
-    spread = (
-        0.4 * direct[before]
-        + 0.25 * direct[following[near]]
-        + 0.25 * direct[previous[before]] * (before >= 0)
-    )
-    if not question.to_assistant:
-        spread *= 1 - np.float32(0.5) * (index["origin"][near] == ORIGINS["assistant"])
-    return Pool(near[largest(direct[near] + spread, count)], words, postings)
+    direct = np.append(direct, np.float32(0))
+    before, after, group = previous[near], following[near], index["group"][near]
+    scores = direct[near] + 0.35 * direct[before] + 0.2 * direct[after]
+    scores += 0.25 * direct[previous[before]] * (before >= 0) + 0.1 * direct[following[after]] * (after >= 0)
+    scores += 0.3 * maxima(group, direct[near], index.groups)[group] + 0.1 * (before < 0)
+    return Pool(near[_varied(scores * voice[index["origin"][near]], index["digest"][near], count)], words)
 
 
-def _word_scores(question: Question, index: Index, live: Array) -> tuple[Array, tuple[Array, Array]]:
+def _varied(scores: Array, digests: Array, count: int) -> Array:
+    """As `largest`; but if copies of a few texts would crowd out the rest, all but the latest go to the back."""
+    best = largest(scores, count)
+    if len(best) < count or 3 * len(distinct(digests[best])) > 2 * count:
+        return best
+    order = np.argsort(digests, kind="stable")
+    scores[order[:-COPIES][digests[order[:-COPIES]] == digests[order[COPIES:]]]] *= 1e-3
+    return largest(scores, count)
+
+
+def _word_scores(question: Question, index: Index, live: Array) -> Array:
     """BM25, in which a close word counts for part of the one that was asked for."""
-    close, words = np.nonzero(question.likeness >= _CLOSE_WORD)
-    which, sources, counts = index.postings.find(question.related[close])
+    close, words = np.nonzero(question.likeness)
     likeness = question.likeness[close, words]
+    # The words themselves, and then the closest of the others for as long as they are cheap to follow.
+    order = np.argsort(-likeness * question.weights[words] - 100 * (likeness == 1), kind="stable")
+    cost = np.cumsum(index.postings.frequencies(question.related[close[order]]))
+    kept = order[(cost <= _MOST_POSTINGS) | (likeness[order] == 1)]
+    close, words, likeness = close[kept], words[kept], likeness[kept]
+    which, sources, counts = index.postings.find(question.related[close])
     lengths = index["length"]
     # Capped, or the one mention in a very long message could never surface.
     dilution = np.minimum(lengths[sources] / np.float32(lengths.mean(dtype=np.float64) + 1), 6)
-    gains = (likeness**2 * question.weights[words])[which] * counts / (counts + 0.45 + 0.45 * dilution)
+    gains = (likeness**1.5 * question.weights[words])[which] * counts / (counts + 0.45 + 0.45 * dilution)
     # Whole numbers add up the same in any order, so the score does not depend on how postings are stored.
     scores = np.bincount(sources, np.rint(gains * 4096), len(index)).astype(np.float32) * live
-    exact = (likeness == 1)[which] & live[sources]
-    return scores / (scores.max() + np.float32(1e-9)), (words[which[exact]], sources[exact])
+    shares: Array = scores / (scores.max() + np.float32(1e-9))
+    return shares

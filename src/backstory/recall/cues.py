@@ -22,9 +22,11 @@ class Cue(IntFlag):
     PLAN = auto()
     TALK = auto()
     """About the conversation itself, as when a question looks back on it."""
+    SURVEY = auto()
+    """Asks for a whole matter to be gone over, and says how rather than what."""
 
 
-_WORDS = {
+WORDS = {
     Cue.COMMON: "? a about above after again all also am an and any are aren as at be because been "
     "before being below between both but by can could couldn d did didn do does doesn doing don during "
     "each few for from further had hadn has hasn have haven having he her here hers herself him himself "
@@ -62,9 +64,12 @@ _WORDS = {
     Cue.TALK: "mention mentioned told said discussed discussion discussions talked conversation "
     "conversations chat chats remind remember recall earlier previous previously suggested recommended "
     "provided gave sessions brought",
+    Cue.SURVEY: "summary summarize summarise recap overview outline timeline chronological sequence order list "
+    "items aspects different various overall throughout across evolved progressed developed comprehensive "
+    "kind kinds type types total",
 }
 _CUES: dict[str, int] = defaultdict(int)
-for _cue, _words in _WORDS.items():
+for _cue, _words in WORDS.items():
     for _word in _words.split():
         _CUES[_word] |= _cue.value
 _NUMBER, _PAST = Cue.NUMBER.value, Cue.PAST.value

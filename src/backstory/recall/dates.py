@@ -1,9 +1,9 @@
 """Finds the dates that a text mentions, and resolves them against the day on which it was said."""
-# ruff: noqa: SIM905
 
 import calendar
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -179,8 +179,9 @@ def _calendar(parts: Parts, said: date, backwards: bool) -> Days:
     month = int(name) if name.isdigit() else [month[:3] for month in _MONTHS].index(name[:3]) + 1
     options = []
     for year in [int(parts["year"])] if parts.get("year") else range(said.year - 1, said.year + 2):
-        day = date(year, month, int(parts.get("day") or 1))
-        options.append((day, day) if parts.get("day") else _month(year, month))
+        with suppress(ValueError):  # Most years have no 29 February.
+            day = date(year, month, int(parts.get("day") or 1))
+            options.append((day, day) if parts.get("day") else _month(year, month))
     return _choose(options, said, _DIRECTIONS.get(parts.get("direction", ""), 0), backwards)
 
 

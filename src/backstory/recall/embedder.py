@@ -1,9 +1,11 @@
 """The model that a store is set to use, and the background job that makes its sentence vectors."""
 
+import math
 import threading
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 
 import numpy as np
@@ -34,71 +36,82 @@ def embeds(source: Source) -> bool:
 class Embedder:
     def __init__(self, setting: str | EmbeddingEndpoint | None) -> None:
         self._setting = setting
-        self._model: Model | None = None
-        self._failure: str | None = None
+        self.loaded: Model | None = None
         self._loading = threading.Lock()
         self._warned = False
         self._resting_until = 0.0
 
-    def model(self, *, retry: bool = False) -> Model | None:
-        """None if there is to be none, or it cannot be had. Only background work waits for a second try."""
-        if self._model or self._setting is None or (self._failure and not retry):
-            return self._model
-        with self._loading:
-            if not self._model and (retry or not self._failure):
-                try:
-                    setting = self._setting
-                    self._model = Local(setting) if isinstance(setting, str) else Remote(setting)
-                except EmbeddingError as error:
-                    self._failure = str(error)
-                    self._warn(error)
-            return self._model
+    def model(self) -> Model | None:
+        """The model, for a caller who is waiting; None if there is to be none, or it cannot be had."""
+        if not self.loaded and self._setting and time.monotonic() >= self._resting_until:
+            with suppress(EmbeddingError):
+                self._load(self._setting)
+        return self.loaded
 
-    def vectors(self, texts: list[str]) -> tuple[Array, float] | None:
-        """Sentence vectors for a caller who is waiting, with the model's baseline; None if there are none."""
-        model = self.model()
-        if not model or not model.recipe or time.monotonic() < self._resting_until:
+    def sentence(self, text: str) -> tuple[Array, float] | None:
+        """A vector for a caller who is waiting, with the model's baseline."""
+        if not self.loaded or time.monotonic() < self._resting_until:
             return None
         try:
-            return model.sentences(texts, patient=False), model.baseline
+            return self.loaded.sentences([text], patient=False)[0], self.loaded.baseline
         except EmbeddingError as error:
-            self._resting_until = time.monotonic() + _REST_SECONDS
-            self._warn(error)
+            self._failed(error, _REST_SECONDS)
             return None
 
     def run(self, space: Space, job: Job) -> None:
         """Carry on from wherever the vectors reach, which is the start if they are another model's."""
-        model = self.model(retry=True)
-        if not model:
-            raise jobs.PostponedError(self._failure or "no model is set", times.now() + _RETRY)
+        try:
+            model = self._load(self._setting or "")
+        except EmbeddingError as error:
+            if isinstance(self._setting, str):  # A machine may be offline for good, and that is no failure.
+                raise jobs.PostponedError(str(error), times.now() + _RETRY) from None
+            raise
         with space.read() as tx:
-            epoch, reach = tx.epoch, shelf.vectors_reach(tx, model.recipe) if model.recipe else job.last
+            epoch, reach = tx.epoch, shelf.vectors_reach(tx, model.recipe)
             through = min(job.last, reach + _SEQS_PER_STEP)
             pending = sources.scan(tx, reach + 1, through)
         seqs: list[int] = []
-        texts: list[str] = []
+        inputs: list[str] = []
         for source in filter(embeds, pending):
-            if len(texts) >= _PASSAGES_PER_STEP:
+            if len(inputs) >= _PASSAGES_PER_STEP:
                 through = source.seq - 1
                 break
-            texts += _texts(source)
-            seqs += [source.seq] * (len(texts) - len(seqs))
-        vectors = model.sentences(texts) if texts else np.zeros((0, 0), np.int8)
+            inputs += texts(source)
+            seqs += [source.seq] * (len(inputs) - len(seqs))
+        vectors = model.sentences(inputs) if inputs else np.zeros((0, 0), np.int8)
         with space.write(create=False) as tx:
             # If something was forgotten meanwhile, or another worker got here first, the step is done again.
-            stands = bool(model.recipe) and shelf.vectors_reach(tx, model.recipe or "") == reach
-            if stands and tx.epoch == epoch and through > reach:
-                extent = Extent(reach + 1, through, model.recipe or "")
-                shelf.add_vectors(tx, extent, np.array(seqs, np.int64), vectors)
+            if through > reach and (tx.space, tx.epoch, shelf.vectors_reach(tx, model.recipe)) == (
+                job.space,
+                epoch,
+                reach,
+            ):
+                shelf.add_vectors(
+                    tx, Extent(reach + 1, through, model.recipe), np.array(seqs, np.int64), vectors
+                )
                 reach = through
             jobs.advance(tx, job, reach)
 
-    def _warn(self, error: EmbeddingError) -> None:
+    def _load(self, setting: str | EmbeddingEndpoint) -> Model:
+        with self._loading:
+            if not self.loaded:
+                try:
+                    self.loaded = Local(setting) if isinstance(setting, str) else Remote(setting)
+                except EmbeddingError as error:
+                    # A download can take minutes to fail, so only background work tries one again.
+                    self._failed(error, math.inf if isinstance(setting, str) else _REST_SECONDS)
+                    raise
+                self._resting_until = 0.0
+            return self.loaded
+
+    def _failed(self, error: EmbeddingError, seconds: float) -> None:
+        self._resting_until = time.monotonic() + seconds
         if not self._warned:
             self._warned = True
             warnings.warn(f"{error}. Recall works on words alone meanwhile.", BackstoryWarning, stacklevel=2)
 
 
-def _texts(source: Source) -> Iterator[str]:
+def texts(source: Source) -> Iterator[str]:
+    """What is embedded of a source, passage by passage."""
     for start, end in passages.spans(source.text)[:_PASSAGES_PER_SOURCE]:
         yield f"{source.place}\n{source.text[start:end]}" if source.place else source.text[start:end]

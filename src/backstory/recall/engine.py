@@ -1,10 +1,11 @@
 """Recall for one store: indexes what is written, and answers `search`, `recall` and the window."""
 
 from collections.abc import Collection, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import replace
 
-from backstory.errors import InputError
-from backstory.recall import packing, relevance, shelf
+from backstory.errors import InputError, StoreError
+from backstory.recall import gate, packing, relevance, shelf
 from backstory.recall.embedder import Embedder, embeds
 from backstory.recall.endpoint import EmbeddingEndpoint
 from backstory.recall.finder import Finder, Query
@@ -25,9 +26,8 @@ VECTORS_JOB = "vectors"
 INDEX_JOB = "index"
 
 _TOKENS_PER_QUOTE = 14
-_OPEN = 0.0
-_DEPTH = 9.0
-_CLEARLY = 0.5
+_SPARE_HITS = 20
+_MOST_HELD_HITS = 100
 
 
 class Engine:
@@ -41,11 +41,11 @@ class Engine:
                 f"embeddings is {embeddings!r:.60}; give 'english', 'multilingual', a Hugging Face "
                 "repository, a folder, an EmbeddingEndpoint, or None for words alone"
             )
-        self._embedder = Embedder(embeddings)
+        self.embedder = Embedder(embeddings)
         self._cache = Cache(cache_bytes)
-        self.finder = Finder(self._embedder, self._cache)
+        self.finder = Finder(self.embedder, self._cache, self._renew)
         self.handlers: Mapping[str, Handler] = {INDEX_JOB: _reindex} | (
-            {VECTORS_JOB: self._embedder.run} if embeddings else {}
+            {VECTORS_JOB: self.embedder.run} if embeddings else {}
         )
 
     def derive(self, tx: Transaction) -> None:
@@ -66,7 +66,7 @@ class Engine:
 
     def prepare(self, space: Space) -> None:
         """Queue whatever is missing, or was made by another model or version."""
-        model = self._embedder.model()
+        model = self.embedder.model()
         recipe = model.recipe if model else None
         with space.read() as tx:
             needed = _missing(tx, recipe)
@@ -80,7 +80,7 @@ class Engine:
         return [item.hit(item.passages[0][0]) for item in self._find(spaces, query, limit)[:limit]]
 
     def recall(self, spaces: Sequence[Space], query: Query, *, budget: int, count: Counter) -> Recalled:
-        found = self._find(spaces, query, budget // _TOKENS_PER_QUOTE + 20)
+        found = self._find(spaces, query, budget // _TOKENS_PER_QUOTE + _SPARE_HITS)
         pieces = [piece for _, piece in packing.offers(found)]
         return Packer(found, query.text, query.now, count).fill(pieces, budget)
 
@@ -99,35 +99,29 @@ class Engine:
         """What is worth adding to a window that shows the `held` sources and the `quoted` text."""
         if relevance.is_courtesy(query.text):
             return NOTHING
-        wanted = budget // _TOKENS_PER_QUOTE + 20 + min(len(held), 100)
-        found = self._find(spaces, replace(query, explain=True), wanted, asking=True)
-        if not found or found[0].score < _OPEN:
-            return NOTHING
-        floor = found[0].score - _DEPTH
-        best_held = floor
-        offers = []
-        for score, (item, (start, end)) in packing.offers(found):
-            if item.key in held or item.key == asking or item.source.text[start:end].strip() in quoted:
-                best_held = max(best_held, score)
-            elif score >= floor:
-                offers.append((score, (item, (start, end))))
+        held = {*held, asking} if asking else held
+        wanted = budget // _TOKENS_PER_QUOTE + _SPARE_HITS + min(len(held), _MOST_HELD_HITS)
+        found = self._find(spaces, replace(query, explain=True), wanted, held)
+        worthwhile, pressing = gate.admit(found, held, quoted)
         packer = Packer([item for item in found if item.key not in held], query.text, query.now, count)
-        recalled = packer.fill([piece for score, piece in offers if score > best_held + _CLEARLY], budget)
-        if recalled.recall.tokens < spare:
-            recalled = packer.fill([piece for _, piece in offers], spare)
+        recalled = packer.fill(pressing, budget)
+        if recalled.recall.tokens < spare and len(worthwhile) > len(pressing):
+            recalled = packer.fill(worthwhile, spare)
         return recalled
 
     def _find(
-        self, spaces: Sequence[Space], query: Query, count: int, *, asking: bool = False
+        self, spaces: Sequence[Space], query: Query, count: int, held: Set[SourceKey] | None = None
     ) -> list[Found]:
         if not query.text.strip():
             return []
         found = [
-            item
-            for space in dict.fromkeys(spaces)
-            for item in self.finder.find(space, query, count, asking=asking)
+            item for space in dict.fromkeys(spaces) for item in self.finder.find(space, query, count, held)
         ]
         return sorted(found, key=lambda item: -item.score)
+
+    def _renew(self, space: Space) -> None:
+        with suppress(StoreError):  # A store that cannot be written to can still be searched.
+            self.prepare(space)
 
 
 def _missing(tx: Transaction, recipe: str | None) -> list[tuple[str, int, int]]:

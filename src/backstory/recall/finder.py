@@ -1,19 +1,20 @@
 """Finds what one space has for a query: brings its view up to date, ranks, and reads the winners' words."""
 
+from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-import numpy as np
-
 from backstory import times
-from backstory.recall import network, question, ranking, segment, timelines
+from backstory.recall import network, ranking, segment, shelf, timelines
 from backstory.recall.arrays import Array
 from backstory.recall.embedder import Embedder
 from backstory.recall.index import NONE, Index
+from backstory.recall.models import Model
 from backstory.recall.network import Weights
-from backstory.recall.quoting import Found
-from backstory.recall.signals import Scene
-from backstory.recall.view import Cache, Slot, View
+from backstory.recall.question import Question, in_first_person
+from backstory.recall.quoting import Found, SourceKey
+from backstory.recall.ranking import Ranked
+from backstory.recall.view import Cache, View
 from backstory.records import Kind
 from backstory.store import conversations, sources
 from backstory.store.spaces import Space
@@ -32,68 +33,88 @@ class Query:
 
 
 class Finder:
-    def __init__(self, embedder: Embedder, cache: Cache) -> None:
+    def __init__(self, embedder: Embedder, cache: Cache, on_outdated: Callable[[Space], None]) -> None:
         self._embedder = embedder
         self._cache = cache
+        self._on_outdated = on_outdated
         self.weights: Weights | None = None
         """Stands in for the shipped weights, for cross-validation."""
 
-    def find(self, space: Space, query: Query, count: int, *, asking: bool = False) -> list[Found]:
-        """The best `count` sources, and what comes with them. With `asking`, the query is itself stored."""
-        with self._cache.hold(space) as slot:
-            scene = self.observe(slot, space, query, count, asking=asking)
-            if scene is None:
-                return []
-            ranked = ranking.rank(scene, self.weights or network.shipped(), count, explain=query.explain)
-            with space.read() as tx:
-                if tx.space != slot.view.space:
-                    return []
-                texts = {source.seq: source for source in sources.fetch(tx, [item.seq for item in ranked])}
-                found = [
-                    Found((tx.space, seq), texts[seq], score, passages, signals)
-                    for seq, score, passages, signals in ranked
-                    if seq in texts
-                ]
-                followed = timelines.follow(tx, found, query.now)
-            if followed is found:
-                return found
-            shown = set(slot.view.index["seq"][_visible(slot.view.index, followed)].tolist())
-        return [
-            item if query.explain else replace(item, signals={})
-            for item in followed
-            if item.source.seq in shown and _passes(item, query)
-        ]
+    def find(self, space: Space, query: Query, count: int, held: Set[SourceKey] | None = None) -> list[Found]:
+        """The best `count` sources, and what comes with them.
 
-    def observe(
-        self, slot: Slot, space: Space, query: Query, count: int, *, asking: bool = False
-    ) -> Scene | None:
+        A window passes the sources that it holds, and its query is then a message that may itself be stored.
+        """
         model = self._embedder.model()
-        with space.read() as tx:
-            if not slot.view.follows(tx):
-                slot.view = View(tx.space, tx.epoch)
-            view = slot.view
-            view.update(tx, model.recipe if model else None)
-            tree = None if query.conversation is None else conversations.find(tx, query.conversation)
+        with self._cache.hold(space) as slot:
+            with space.read() as tx:
+                if opening := not slot.view.follows(tx):
+                    slot.view = View(tx.space, tx.epoch)
+                view = slot.view
+                view.update(tx, model.recipe if model else None)
+                outdated = opening and (shelf.outdated_words(tx) or (model and not view.vectors_reach))
+                tree = None if query.conversation is None else conversations.find(tx, query.conversation)
+            ranked = self._rank(view, model, query, view.index.group(tree.seq) if tree else NONE, count, held)
+            found = _read(space, view, ranked, query) if ranked else []
+        if outdated:
+            self._on_outdated(space)
+        return found
+
+    def _rank(
+        self,
+        view: View,
+        model: Model | None,
+        query: Query,
+        group: int,
+        count: int,
+        held: Set[SourceKey] | None,
+    ) -> list[Ranked]:
         index = view.index
-        if not len(index):
-            return None
-        live = index["visible"]
-        repeats = _repeats(index, query.text) if asking else np.zeros(0, np.intp)
-        if len(repeats):
-            live = live.copy()
-            live[repeats] = False
-        allowed = _allowed(index, live, query, index.group(tree.seq) if tree else NONE)
-        embedded = self._embedder.vectors([query.text]) if view.sentences else None
-        vector = embedded and (embedded[0][0], embedded[1])
-        if vector and view.sentences and len(vector[0]) != view.sentences.width:
-            vector = None
-        asked = question.read(query.text, query.now, view, model, vector, len(repeats))
-        return ranking.observe(asked, view, live, allowed, count) if asked.words else None
+        live, repeats = index["visible"], 0
+        if held is not None:
+            asked = _repeats(index, query.text)
+            live, repeats = live & ~asked, int(asked.sum())
+        allowed = _allowed(index, live, query, group)
+        if not allowed.any():
+            return []
+        sentence = self._embedder.sentence(in_first_person(query.text, index)) if view.sentences else None
+        question = Question(query.text, query.now, view, model, sentence, repeats)
+        scene = ranking.observe(question, view, live, allowed, count) if question.words else None
+        if scene is None:
+            return []
+        shown = None if held is None else [seq for space, seq in held if space == view.space]
+        return ranking.rank(
+            scene, self.weights or network.shipped(), count, explain=query.explain, held=shown
+        )
+
+
+def _read(space: Space, view: View, ranked: list[Ranked], query: Query) -> list[Found]:
+    """Words come from the record and never from the view, so whatever was forgotten just now is not served."""
+    with space.read() as tx:
+        if tx.space != view.space:
+            return []
+        texts = {source.seq: source for source in sources.fetch(tx, [item.seq for item in ranked])}
+        found = [
+            Found((tx.space, seq), texts[seq], score, passages, signals)
+            for seq, score, passages, signals in ranked
+            if seq in texts
+        ]
+        if not any(item.source.kind == "note" for item in found):
+            return found
+        found = timelines.follow(tx, found, query.now)
+    rows = view.index.rows(item.source.seq for item in found)
+    visible = set(view.index["seq"][rows[view.index["visible"][rows]]].tolist())
+    return [
+        item if query.explain else replace(item, signals={})
+        for item in found
+        if item.source.seq in visible and _passes(item, query)
+    ]
 
 
 def _repeats(index: Index, text: str) -> Array:
-    same = index["digest"] == segment.digest(text)
-    return np.flatnonzero(same & (index["kind"] == segment.KINDS["message"]))
+    """By source: whether it is a message of exactly this text."""
+    found: Array = (index["digest"] == segment.digest(text)) & (index["kind"] == segment.KINDS["message"])
+    return found
 
 
 def _allowed(index: Index, live: Array, query: Query, group: int) -> Array:
@@ -107,11 +128,6 @@ def _allowed(index: Index, live: Array, query: Query, group: int) -> Array:
     if query.kind:
         allowed = allowed & (index["kind"] == segment.KINDS[query.kind])
     return allowed
-
-
-def _visible(index: Index, found: list[Found]) -> Array:
-    rows = index.rows(item.source.seq for item in found)
-    return rows[index["visible"][rows]]
 
 
 def _passes(item: Found, query: Query) -> bool:

@@ -1,14 +1,14 @@
 """Finds a model's files: in a folder, in the Hugging Face cache, or by downloading them there."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from backstory.recall.endpoint import EmbeddingError
 
 TOKENIZER = "tokenizer.json"
-# Best first. Safetensors gives word vectors alone, since there is nothing here to run it with.
+CONFIG = "config.json"
+# Quickest first.
 WEIGHTS = (
     "onnx/model_quantized.onnx",
     "onnx/model_quint8_avx2.onnx",
@@ -51,10 +51,10 @@ def _cached(repository: str) -> Files | None:
 def _download(repository: str) -> Files:
     from huggingface_hub import hf_hub_download
 
-    def first(fetch: Callable[[str, str], object], names: tuple[str, ...]) -> Path:
+    def first(*names: str) -> Path:
         for name in names:
             try:
-                return Path(str(fetch(repository, name)))
+                return Path(hf_hub_download(repository, name))
             except Exception as error:  # The client's own errors, its HTTP library's, and the disk's.
                 cause = type(error).__name__
         raise EmbeddingError(
@@ -62,4 +62,6 @@ def _download(repository: str) -> Files:
             "connection, or set embeddings to a folder that holds the model"
         )
 
-    return Files(first(hf_hub_download, (TOKENIZER,)), first(hf_hub_download, WEIGHTS))
+    tokenizer = first(TOKENIZER)
+    first(CONFIG)
+    return Files(tokenizer, first(*WEIGHTS))

@@ -1,6 +1,7 @@
 """One space's words in memory. Sources and passages are numbered from 0, in the order they were recorded."""
 
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from backstory.recall import cues, terms
 from backstory.recall.arrays import Array, Growing, offsets
 from backstory.recall.cues import Cue
 from backstory.recall.postings import Postings
-from backstory.recall.segment import MENTION, SOURCE, Segment
+from backstory.recall.segment import KINDS, SOURCE, Segment
 
 NONE = -1
 """Stands for a neighbour that does not exist. As a position, it picks an array's spare last element."""
@@ -16,6 +17,14 @@ NONE = -1
 _BYTES_PER_WORD = 250
 _BYTES_PER_TOKEN = 9
 _BYTES_PER_SOURCE = 120
+
+
+class Mentions(NamedTuple):
+    """The dates that sources mention, as ranges of ordinals, in order of source."""
+
+    source: Array
+    first: Array
+    last: Array
 
 
 class Index:
@@ -36,6 +45,7 @@ class Index:
             "word_cues": Growing(np.uint16),
             "first_passage": Growing(np.int64),
             "length": Growing(np.float32),
+            "novel": Growing(np.float32),
             "cues": Growing(np.uint16),
             "visible": Growing(bool),
             "previous": Growing(np.int64),
@@ -45,7 +55,9 @@ class Index:
             "first_token": Growing(np.int64),
             "size": Growing(np.int32),
             "tokens": Growing(np.int32),
-            "mentions": Growing(MENTION),
+            "mention_source": Growing(np.int64),
+            "mention_first": Growing(np.int32),
+            "mention_last": Growing(np.int32),
         }
 
     def __len__(self) -> int:
@@ -53,9 +65,14 @@ class Index:
 
     def __getitem__(self, column: str) -> Array:
         """A column. By source: those of `segment.SOURCE`, `first_passage`, `length` (in words), `cues`,
-        `visible`, and the `previous` and `following` visible source of its conversation or document.
+        `novel` (how many terms it was the first to use), `visible`,
+        and the `previous` and `following` visible source of its conversation.
         By passage: `start`, `end`, `first_token` and `size`. By word: `word_term` and `word_cues`."""
         return self._columns[column].values
+
+    @property
+    def mentions(self) -> Mentions:
+        return Mentions(self["mention_source"], self["mention_first"], self["mention_last"])
 
     @property
     def groups(self) -> int:
@@ -81,17 +98,22 @@ class Index:
         if not len(sources):
             return
         rows = np.arange(first, first + len(sources))
+        known = len(self.terms)
         tokens = self._learn_words(segment.words)[segment.tokens]
+        found_terms = self["word_term"][tokens]
         passage_bounds, token_bounds = offsets(sources["passages"]), offsets(passages["tokens"])
         starts, lengths = token_bounds[passage_bounds[:-1]], np.diff(token_bounds[passage_bounds])
         found_cues = np.bitwise_or.reduceat(np.append(self["word_cues"][tokens], np.uint16(0)), starts)
-        # Each note is a group of its own.
-        keys = np.where(sources["group"] > 0, sources["group"], sources["seq"]).tolist()
+        # Terms are numbered as they first appear, so the highest number so far counts them.
+        met = np.maximum.accumulate(np.concatenate([[known - 1], found_terms], dtype=np.int32))
+        # Only messages lean on their neighbours. A note or a section stands alone, as a group of one.
+        keys = np.where(sources["kind"] == KINDS["message"], sources["group"], sources["seq"]).tolist()
         new = {name: sources[name] for name in SOURCE.names or ()} | {
             "group": np.array([self._groups.setdefault(key, len(self._groups)) for key in keys]),
             "speaker": self._learn_speakers(segment.speakers)[sources["speaker"]],
             "first_passage": passage_bounds[:-1] + len(self["start"]),
             "length": lengths,
+            "novel": met[starts + lengths] - met[starts],
             "cues": np.where(lengths > 0, found_cues, 0),
             "visible": np.ones(len(rows), bool),
             "previous": np.full(len(rows), NONE),
@@ -101,11 +123,13 @@ class Index:
             "first_token": token_bounds[:-1] + len(self["tokens"]),
             "size": passages["tokens"],
             "tokens": tokens,
-            "mentions": segment.mentions,
+            "mention_source": first + sources["seq"].searchsorted(segment.mentions["seq"]),
+            "mention_first": segment.mentions["first"],
+            "mention_last": segment.mentions["last"],
         }
         for name, values in new.items():
             self._columns[name].extend(values)
-        self.postings.extend(self["word_term"][tokens], np.repeat(rows, lengths))
+        self.postings.extend(found_terms, np.repeat(rows, lengths))
         self._link(rows)
 
     def hide(self, seqs: Collection[int]) -> None:

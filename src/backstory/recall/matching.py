@@ -1,113 +1,98 @@
 """How closely some sources match a question, passage by passage."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from backstory.recall.arrays import Array, maxima, offsets, owners, ranges
 from backstory.recall.cues import Cue
+from backstory.recall.index import NONE
 from backstory.recall.question import Question
 from backstory.recall.view import View
 
+_USUAL_WORDS = 50
+_COMMON = Cue.COMMON.value
 
-@dataclass(frozen=True)
+
 class Match:
-    """Arrays by source have a spare last row of zeros, for a neighbour that does not exist."""
+    """Arrays by source, `best` apart, have a spare last row of zeros for a neighbour that does not exist."""
 
-    passages: Array
-    bounds: Array
-    """Where each source's passages start in `passages`."""
-    strength: Array
-    """By passage: how good a quote it would be."""
-    best: Array
-    """By source: its best passage, as a position in `passages`."""
-    covered: Array
-    """By source and query word: the likeness of the closest word in the best passage."""
-    anywhere: Array
-    """The same, in any passage."""
-    exact: Array
-    """By source: BM25 of its best passage, as a share of the most that there could be."""
-    phrases: Array
-    cosine: Array
-    """By source: its best cosine, where 0 is that of unrelated sentences."""
-    embedded: Array
-    units: Array
-    """By source: the vector of that passage, with length 1."""
-    terms: Array
-    """The terms of all the passages, common words apart."""
-    term_passages: Array
+    def __init__(self, question: Question, view: View, rows: Array) -> None:
+        index, count = view.index, len(rows) + 1
+        counts = index["passages"][rows]
+        self.passages = ranges(index["first_passage"][rows], counts)
+        self.sources = owners(counts)
+        """By passage: whose it is."""
+        self.bounds = offsets(counts)
+        """Where each source's passages start."""
 
+        sizes = index["size"][self.passages]
+        tokens, holders = index["tokens"][ranges(index["first_token"][self.passages], sizes)], owners(sizes)
+        if not question.all_common:
+            content = np.flatnonzero(index["word_cues"].take(tokens) & _COMMON == 0)
+            tokens, holders = tokens[content], holders[content]
+        self.terms = index["word_term"].take(tokens).astype(np.intp)
+        """The terms of all the passages, common words apart."""
+        self.term_passages = holders
+        covered, exact, phrases = self._by_words(question, len(index.terms), sizes)
 
-def match(question: Question, view: View, rows: Array) -> Match:
-    index, width = view.index, len(question.words)
-    counts = index["passages"][rows]
-    passages, source = ranges(index["first_passage"][rows], counts), owners(counts)
-    sizes = index["size"][passages]
-    tokens, passage = index["tokens"][ranges(index["first_token"][passages], sizes)], owners(sizes)
-    if len(question.pairs) or not question.cues & Cue.COMMON:
-        content = np.flatnonzero(index["word_cues"][tokens] & Cue.COMMON.value == 0)
-        tokens, passage = tokens[content], passage[content]
-    terms = index["word_term"][tokens]
+        self._sentences = view.sentences if question.vector is not None else None
+        self._vector_rows, cosine = np.full(len(sizes), NONE), np.zeros(len(sizes))
+        if self._sentences and question.vector is not None:
+            self._vector_rows = self._sentences.rows(index, self.passages)
+            known = np.flatnonzero(self._vector_rows != NONE)
+            cosines = self._sentences.cosines(self._vector_rows[known], question.vector)
+            cosine[known] = np.maximum(cosines - question.baseline, 0) / (1 - question.baseline)
 
-    # Few tokens have anything to do with the query, and the rest of the work is on those.
-    slots = np.full(len(index.terms), -1, np.int32)
-    slots[question.related] = np.arange(len(question.related))
-    slot = slots[terms]
-    places = np.flatnonzero(slot >= 0)
-    found = question.likeness[slot[places]]
-    hit, word = np.nonzero(found)
-    likeness, cell = found[hit, word], passage[places[hit]] * width + word
-    covered = maxima(cell, likeness, len(passages) * width).reshape(len(passages), width)
-    same = likeness == 1
-    repeats = np.bincount(cell[same], minlength=covered.size).reshape(covered.shape)
-    shares = question.weights / (question.weights.sum() + 1e-9)
-    exact = (repeats / (repeats + 0.45 + 0.45 * sizes[:, None] / 50) * shares).sum(axis=1)
-    phrases = _phrases(question, shares, places[hit[same]], word[same], passage, len(passages))
+        # Rounded, so that equal passages tie however the sums were ordered.
+        self.strength = (covered @ question.shares + exact + 0.5 * phrases + cosine).round(5)
+        """By passage: how good a quote it would be."""
+        self.best = np.lexsort((-self.strength, self.sources))[self.bounds[:-1]]
+        """By source: its best passage."""
+        self._vector_rows = np.append(self._vector_rows[self.best], NONE)
+        self.embedded = self._vector_rows != NONE
+        self.covered = np.zeros((count, len(question.words)), np.float32)
+        """By source and query word: the likeness of the closest word in the best passage."""
+        self.covered[:-1] = covered[self.best]
+        self.anywhere = self.covered.copy()
+        """The same, in any passage."""
+        if len(sizes) > len(rows):
+            self.anywhere[:-1] = np.maximum.reduceat(covered, self.bounds[:-1])
+        self.exact = maxima(self.sources, exact, count)
+        """By source: BM25, as a share of the most that there could be."""
+        self.phrases = maxima(self.sources, phrases, count)
+        self.cosine = maxima(self.sources, cosine, count)
+        """By source: its best cosine, on a scale where unrelated sentences have 0."""
 
-    cosine, embedded = np.zeros(len(passages)), np.zeros(len(passages), bool)
-    units = np.zeros((len(rows) + 1, 0), np.float32)
-    if question.vector is not None and view.sentences:
-        known, vectors, norms = view.sentences.of(index, passages)
-        query = question.vector.astype(np.float32)
-        cosine[known] = (vectors @ query / (norms * np.linalg.norm(query)) - question.baseline) / (
-            1 - question.baseline
-        )
-        embedded[known] = True
-    strength = (covered * shares).sum(axis=1) + exact + 0.5 * phrases + np.maximum(cosine, 0)
-    bounds = offsets(counts)
-    best = np.lexsort((-strength, source))[bounds[:-1]]
-    if embedded.any():
-        units = np.zeros((len(rows) + 1, vectors.shape[1]), np.float32)
-        having = np.flatnonzero(embedded[best])
-        row = known.searchsorted(best[having])
-        units[having] = vectors[row] / norms[row, None]
+    def units(self, sources: Array) -> Array:
+        """The vectors, of length 1, of these sources' best passages; zeros where there is none."""
+        if not self._sentences:
+            return np.zeros((len(sources), 1), np.float32)
+        return self._sentences.units(self._vector_rows[sources])
 
-    def padded(values: Array) -> Array:
-        return np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])
+    def _by_words(self, question: Question, vocabulary: int, sizes: Array) -> tuple[Array, Array, Array]:
+        # Few tokens have anything to do with the query, and the rest of the work is on those.
+        slots = np.full(vocabulary, NONE, np.int32)
+        slots[question.related] = np.arange(len(question.related))
+        slot = slots[self.terms]
+        places = np.flatnonzero(slot != NONE)
+        width = len(question.words)
+        found = question.likeness.take(slot[places], axis=0).ravel()
+        cells = np.flatnonzero(found > 0)
+        likeness, places, words = found[cells], places[cells // width], cells % width
+        cells = self.term_passages[places] * width + words
+        covered = maxima(cells, likeness, len(sizes) * width).reshape(len(sizes), width)
+        same = np.flatnonzero(likeness == 1)
+        repeats = np.bincount(cells[same], minlength=covered.size).reshape(covered.shape)
+        exact = repeats / (repeats + (0.45 + 0.45 * sizes / _USUAL_WORDS)[:, None]) @ question.shares
+        return covered, exact, self._phrases(question, places[same], words[same])
 
-    return Match(
-        *(passages, bounds, strength, best, padded(covered[best])),
-        anywhere=padded(np.maximum.reduceat(covered, bounds[:-1])),
-        exact=maxima(source, exact, len(rows) + 1),
-        phrases=maxima(source, phrases, len(rows) + 1),
-        cosine=maxima(source, cosine, len(rows) + 1),
-        embedded=padded(embedded[bounds[:-1]]),
-        units=units,
-        terms=terms,
-        term_passages=passage,
-    )
-
-
-def _phrases(
-    question: Question, shares: Array, places: Array, words: Array, passage: Array, size: int
-) -> Array:
-    """By passage: the weight of the query's neighbouring words that are neighbours there too."""
-    numbers = np.full((len(shares), len(shares)), -1)
-    first, second = question.pairs.T
-    numbers[first, second] = numbers[second, first] = np.arange(len(first))
-    pair = numbers[words[:-1], words[1:]]
-    close = (pair >= 0) & (np.diff(places) <= 2) & (passage[places[:-1]] == passage[places[1:]])
-    held = np.zeros((size, len(first)))
-    held[passage[places[:-1][close]], pair[close]] = 1
-    found: Array = (held * (shares[first] + shares[second]) / 2).sum(axis=1)
-    return found
+    def _phrases(self, question: Question, places: Array, words: Array) -> Array:
+        """By passage: the weight of the query's neighbouring words that are neighbours there too."""
+        shares, (first, second) = question.shares, question.pairs.T
+        numbers = np.full((len(shares), len(shares)), NONE)
+        numbers[first, second] = numbers[second, first] = np.arange(len(first))
+        pairs, passages = numbers[words[:-1], words[1:]], self.term_passages[places]
+        close = (pairs != NONE) & (places[1:] - places[:-1] <= 2) & (passages[:-1] == passages[1:])
+        held = np.zeros((len(self.passages), len(first)), np.float32)
+        held[passages[1:][close], pairs[close]] = 1
+        found: Array = held @ ((shares[first] + shares[second]) / 2)
+        return found

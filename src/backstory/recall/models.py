@@ -1,19 +1,18 @@
 """The embedding model: vectors for words, which are looked up, and for sentences, which are computed."""
 
-import atexit
 import threading
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from backstory.recall import endpoint, hub, tensors
+from backstory.recall import endpoint, hub, native, tensors
 from backstory.recall.arrays import Array, offsets
+from backstory.recall.bert import Bert
 from backstory.recall.endpoint import EmbeddingEndpoint, EmbeddingError
 
 NAMED = {
@@ -26,6 +25,8 @@ SCALE = 127
 _LONGEST_INPUT = 128
 _MOST_CHARACTERS = 2000
 _MOST_PIECES = 3
+_INPUTS_PER_REQUEST = 32
+_PATIENT_SECONDS, _IMPATIENT_SECONDS = 120, 5
 _UNRELATED = (
     "The ferry leaves at noon.",
     "How do I sort a list of numbers?",
@@ -39,8 +40,8 @@ _UNRELATED = (
 class Model(ABC):
     """Thread-safe. Any call may raise `EmbeddingError`."""
 
-    recipe: str | None
-    """Names its sentence vectors, which compare only within one recipe. None if it makes none."""
+    recipe: str
+    """Names its sentence vectors, which compare only within one recipe."""
 
     @abstractmethod
     def sentences(self, texts: Sequence[str], *, patient: bool = True) -> Array:
@@ -65,11 +66,21 @@ class Model(ABC):
 class Remote(Model):
     def __init__(self, server: EmbeddingEndpoint) -> None:
         self._server = server
-        self.recipe = f"endpoint {server.model}"
+        # Some servers answer to any name with whichever model they were started with.
+        self._width = len(endpoint.request(server, _UNRELATED[:1], _IMPATIENT_SECONDS)[0])
+        self.recipe = f"endpoint {server.model} {self._width}"
 
     def sentences(self, texts: Sequence[str], *, patient: bool = True) -> Array:
         inputs = [_clean(text).strip() or "." for text in texts]  # Servers refuse an empty input.
-        return _quantised(np.array(endpoint.request(self._server, inputs, 120 if patient else 5)))
+        seconds = _PATIENT_SECONDS if patient else _IMPATIENT_SECONDS
+        vectors = [
+            vector
+            for start in range(0, len(inputs), _INPUTS_PER_REQUEST)
+            for vector in endpoint.request(self._server, inputs[start : start + _INPUTS_PER_REQUEST], seconds)
+        ]
+        if any(len(vector) != self._width for vector in vectors):
+            raise EmbeddingError("the embeddings endpoint has changed its model; open the store again")
+        return _quantised(np.array(vectors))
 
 
 class Local(Model):
@@ -78,18 +89,16 @@ class Local(Model):
         # To this model all Chinese, say, looks alike, which is worse than knowing nothing about it.
         self._latin_only = NAMED.get(name, name) == NAMED["english"]
         self._starting = threading.Lock()
-        self._session: Any = None
-        with _native():
+        self._encoder: Callable[[Array], Array] | None = None
+        with native.call():
             self._tokenizer = _tokenizer(str(self._files.tokenizer))
             self._table = tensors.word_table(self._files.weights)
         if self._table is not None:
             self._centre = self._table[:: len(self._table) // 2000 + 1].mean(axis=0, dtype=np.float32)
-        self.recipe = None
-        if self._files.weights.suffix == ".onnx":
-            with self._files.weights.open("rb") as file:
-                size = file.seek(0, 2)
-                file.seek(size // 2)
-                self.recipe = f"onnx {size} {zlib.crc32(file.read(1 << 16)):08x}"
+        with self._files.weights.open("rb") as file:  # A sample tells models apart, wherever they are kept.
+            size = file.seek(0, 2)
+            file.seek(size // 2)
+            self.recipe = f"local {size} {zlib.crc32(file.read(1 << 16)):08x}"
 
     def sentences(self, texts: Sequence[str], *, patient: bool = True) -> Array:
         # One at a time: an int8 model scales by the whole batch, so a vector would depend on its company.
@@ -123,32 +132,39 @@ class Local(Model):
         return len(word) > 2 and word.isalpha() if word.isascii() else not self._latin_only
 
     def _pieces(self, words: Sequence[str]) -> list[list[int]]:
-        with _native():
+        with native.call():
             return [self._tokenizer.encode(word, add_special_tokens=False).ids for word in words]
 
     def _run(self, text: str) -> Array:
-        with _native():
-            session = self._started()
+        with native.call():
+            with self._starting:
+                self._encoder = self._encoder or _encoder(self._files)
             ids = self._tokenizer.encode(text).ids
-            tokens = np.array([ids[: _LONGEST_INPUT - 1] + ids[_LONGEST_INPUT - 1 :][-1:]], np.int64)
-            given = {"input_ids": tokens, "attention_mask": tokens * 0 + 1, "token_type_ids": tokens * 0}
-            output = session.run(None, {name: given[name] for name in self._inputs})[0][0]
+            if len(ids) > _LONGEST_INPUT:
+                ids[_LONGEST_INPUT - 1 : -1] = []
+            output = self._encoder(np.array(ids, np.int64))
         vector: Array = output.mean(axis=0) if output.ndim == 2 else output
         return vector * 0 if self._latin_only and not _mostly_latin(text) else vector
 
-    def _started(self) -> Any:
-        with self._starting:
-            if self._session is None:
-                import onnxruntime
 
-                options = onnxruntime.SessionOptions()
-                # More threads cost more in all, and would take cores from the application.
-                options.intra_op_num_threads = options.inter_op_num_threads = 1
-                options.log_severity_level = 4
-                weights = str(self._files.weights)
-                self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
-                self._inputs = [given.name for given in self._session.get_inputs()]
-            return self._session
+def _encoder(files: hub.Files) -> Callable[[Array], Array]:
+    if files.weights.suffix != ".onnx":
+        return Bert(tensors.safetensors(files.weights), files.weights.with_name(hub.CONFIG))
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # More threads cost more in all, and would take cores from the application.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    session = onnxruntime.InferenceSession(str(files.weights), options, ["CPUExecutionProvider"])
+    names = [given.name for given in session.get_inputs()]
+
+    def run(ids: Array) -> Array:
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        output: Array = session.run(None, {name: given[name][None] for name in names})[0][0]
+        return output
+
+    return run
 
 
 def _tokenizer(path: str) -> Any:
@@ -183,39 +199,3 @@ def _quantised(vectors: Array) -> Array:
     vectors = np.nan_to_num(vectors, posinf=0, neginf=0)
     found: Array = np.rint(vectors * (127 / (np.abs(vectors).max(axis=1, keepdims=True) + 1e-12)))
     return found.astype(np.int8)
-
-
-class _NativeCalls:
-    """Python ends a daemon thread at exit by unwinding it, which aborts the process if that passes through
-    native code. So exit waits for the calls in progress, and daemon threads start no more."""
-
-    def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._running = 0
-        self._exiting = False
-        atexit.register(self._drain)
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._changed:
-            self._changed.wait_for(lambda: not (self._exiting and threading.current_thread().daemon))
-            self._running += 1
-        try:
-            yield
-        except Exception as error:  # Neither library has an error class of its own to catch.
-            raise EmbeddingError(
-                f"the embedding model failed ({type(error).__name__}); its files may be damaged, or of a "
-                "kind that is not supported"
-            ) from error
-        finally:
-            with self._changed:
-                self._running -= 1
-                self._changed.notify_all()
-
-    def _drain(self) -> None:
-        with self._changed:
-            self._exiting = True
-            self._changed.wait_for(lambda: not self._running, timeout=10)
-
-
-_native = _NativeCalls()

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cache
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,8 +23,8 @@ class Network:
         found: Array = signals @ self.linear + np.maximum(signals @ self.hidden + self.bias, 0) @ self.output
         return found
 
-    def explain(self, signals: Array) -> list[dict[str, float]]:
-        """For each row, what each family of signals adds to the score of a row of zeros.
+    def explain(self, signals: Array) -> tuple[list[str], Array]:
+        """The families of signals, and for each row what each adds to the score of a row of zeros.
 
         These are integrated gradients, which for one layer of rectifiers are exact.
         """
@@ -34,8 +34,7 @@ class Network:
         shares = signals * (self.linear + (active * self.output) @ self.hidden.T)
         families = [name.partition(".")[0] for name in self.names]
         distinct = list(dict.fromkeys(families))
-        sums = shares @ np.equal.outer(families, distinct)
-        return [dict(zip(distinct, row, strict=True)) for row in sums.tolist()]
+        return distinct, shares @ np.equal.outer(families, distinct)
 
     def to_json(self) -> dict[str, Any]:
         rows = np.column_stack([self.linear, self.hidden]).astype(float).round(3).tolist()
@@ -66,5 +65,9 @@ class Weights:
 @cache
 def shipped() -> Weights:
     """What `python -m benchmarks.fit` wrote."""
-    stored = json.loads(resources.files("backstory.recall").joinpath("weights.json").read_text())
+    return parse(Path(__file__).with_name("weights.json").read_text())
+
+
+def parse(text: str) -> Weights:
+    stored = json.loads(text)
     return Weights(Network.from_json(stored["ranker"]), Network.from_json(stored["gate"]))

@@ -1,6 +1,6 @@
 """A query, read against one space: which of its terms count and by how much, and whom and when it names."""
 
-from dataclasses import dataclass
+import re
 from datetime import datetime
 from functools import reduce
 from itertools import pairwise
@@ -9,121 +9,138 @@ from operator import or_
 import numpy as np
 
 from backstory.recall import cues, dates, terms
-from backstory.recall.arrays import Array
+from backstory.recall.arrays import Array, distinct
 from backstory.recall.cues import Cue
-from backstory.recall.index import NONE
+from backstory.recall.index import NONE, Index
 from backstory.recall.models import Model
 from backstory.recall.view import View
 
 _MOST_TERMS = 40
-_MOST_CANDIDATE_TERMS = 4000
-_DATED_CHARACTERS = 2000
-_SIMILAR = 0.3
+_MOST_WORDS_WEIGHED = 4000
+_CHARACTERS_READ_CLOSELY = 2000
+_MOST_DATES = 4
+# Word vectors count for nothing at the first cosine, and for nearly as much as the word itself at the second.
+_UNLIKE, _SYNONYM = 0.25, 0.9
 # Rarity in a small space says little, so it is blended with that of this many everyday messages.
 _EVERYDAY_MESSAGES = 100
+# The weight of a word that says who, when or in what form, and not about what.
 _ASIDE = 0.3
+_COMMON, _PAST, _FORM = Cue.COMMON.value, Cue.PAST.value, (Cue.TALK | Cue.SURVEY).value
+
+_SUMMARY = re.compile(r"\b(?:summary|summari[sz]e|recap|overview)\b")
+_WHEN = re.compile(
+    r"^(?:\w+ ){0,2}when\b|\b(?:how long|what (?:date|day)|which (?:year|month)|many (?:day|week|month|year)s)\b"
+)
+_COUNT = re.compile(r"\b(?:total|how (?:many|much|often))\b")
+_TO_ASSISTANT = re.compile(r"\b(?:did you|you (?:said|told|wrote))\b")
+_ABOUT_SELF = re.compile(
+    r"\b(?:(?<!^how )(?:do|am) i|(?:did|have|had|was|were) (?:i|we)|about me|remind me"
+    r"|(?:what|who|whose|where|when|which|remember|know|old|much|many|about)(?: \w+){0,2} (?:my|our))\b"
+)
 
 
-@dataclass(frozen=True)
+def in_first_person(text: str, index: Index) -> str:
+    """The query as a speaker whom it names would put it: a name pulls a vector to those who say the name."""
+
+    def replaced(word: re.Match[str]) -> str:
+        named = word[1][0].isupper() and terms.stems([word[1].lower()])[0] in index.named
+        return word[0] if not named else "my" if word[2] else "I"
+
+    if not index.named or len(text) > _CHARACTERS_READ_CLOSELY:
+        return text
+    return re.sub(r"(\w+)(['’]s\b)?", replaced, text)
+
+
 class Question:
-    words: list[str]
-    """One for each term that is searched for."""
-    terms: Array
-    """Their numbers in the index, or `NONE`."""
-    weights: Array
-    related: Array
-    """The terms of the index that are, or resemble, any of them, in order."""
-    likeness: Array
-    """For each related term (a row) and each of `words`: 1 for the same term, down to 0."""
-    pairs: Array
-    """Positions in `words` of those that stand next to each other, common words apart."""
-    speakers: Array
-    days: list[tuple[int, int]]
-    cues: int
-    to_assistant: bool
-    """Whether it asks what the assistant said."""
-    asks_when: bool
-    asks_count: bool
-    length: int
-    now: datetime
-    vector: Array | None
-    baseline: float
+    def __init__(
+        self,
+        text: str,
+        now: datetime,
+        view: View,
+        model: Model | None,
+        sentence: tuple[Array, float] | None,
+        repeats: int = 0,
+    ) -> None:
+        """`sentence` is the query's vector, with the model's baseline. `repeats` is how often the query itself
+        is in the index, which says nothing about its words."""
+        index, spoken = view.index, terms.words(text)
+        classes = {word: cues.of(word) for word in dict.fromkeys(spoken)}
+        stems = dict(zip(classes, terms.stems(list(classes)), strict=True))
+        self._cues = reduce(or_, classes.values(), 0)
+        self.vector = sentence[0] if sentence and sentence[0].any() else None
+        self.baseline = sentence[1] if sentence else 0.0
 
+        phrase = " ".join(spoken[-100:])
+        self.about_self, self.asks_summary, self.asks_when, self.asks_count = (
+            bool(form.search(phrase)) for form in (_ABOUT_SELF, _SUMMARY, _WHEN, _COUNT)
+        )
+        self.to_assistant = bool(_TO_ASSISTANT.search(phrase)) or any(
+            first == "you" and classes[second] & _PAST for first, second in pairwise(spoken)
+        )
+        """Whether it asks what the assistant said."""
+        self.speakers = np.zeros(len(index.speakers), bool)
+        """By speaker: whether it names them."""
+        self.speakers[[who for stem in stems.values() for who in index.named.get(stem, ())]] = True
+        dated = not dates.TRIGGERS.isdisjoint(classes)
+        mentions = (
+            dates.mentions(text[-_CHARACTERS_READ_CLOSELY:], now.date(), backwards=True) if dated else []
+        )
+        self.days = [(m.first.toordinal(), m.last.toordinal()) for m in mentions[:_MOST_DATES]]
 
-def read(
-    text: str,
-    now: datetime,
-    view: View,
-    model: Model | None,
-    vector: tuple[Array, float] | None,
-    repeats: int = 0,
-) -> Question:
-    """`repeats` is how often the query itself is in the index, which says nothing about its words."""
-    index = view.index
-    spoken = terms.words(text)
-    classes = {word: cues.of(word) for word in dict.fromkeys(spoken)}
-    stems = dict(zip(classes, terms.stems(list(classes)), strict=True))
-    content = [word for word in classes if not classes[word] & _COMMON] or [w for w in classes if w != "?"]
-    words = list({stems[word]: word for word in reversed(content)}.values())[::-1][:_MOST_CANDIDATE_TERMS]
-
-    numbers = np.array([index.terms.get(stems[word], NONE) for word in words], np.int64)
-    holders = np.maximum(index.postings.frequencies(numbers) - repeats, 0)
-    everyday = np.exp(5 * (model.familiarity(words) if model else np.full(len(words), 0.5))) / 2000
-    rarity = np.log(
-        (len(index) - repeats + _EVERYDAY_MESSAGES) / (holders + _EVERYDAY_MESSAGES * everyday + 0.5)
-    )
-    mentions = dates.mentions(text[-_DATED_CHARACTERS:], now.date(), backwards=True)
-    dating = set(terms.words(" ".join(m.phrase for m in mentions))) if mentions else set()
-    aside = [stems[word] in index.named or word in dating or bool(classes[word] & _TALK) for word in words]
-    weights = np.maximum(rarity, 0.1) * np.where(aside, _ASIDE, 1)
-    if len(words) > _MOST_TERMS:
+        content = [word for word in classes if not classes[word] & _COMMON]
+        self.all_common = not content
+        by_stem = {stems[word]: word for word in content or classes if word != "?"}
+        words = list(by_stem.values())[:_MOST_WORDS_WEIGHED]
+        numbers = np.array([index.terms.get(stems[word], NONE) for word in words], np.int64)
+        holders = np.maximum(index.postings.frequencies(numbers) - repeats, 0)
+        everyday = model.familiarity(words) if model else np.full(len(words), 0.5)
+        dating = set(terms.words(" ".join(m.phrase for m in mentions))) if mentions else set()
+        aside = [
+            stems[word] in index.named or word in dating or bool(classes[word] & _FORM) for word in words
+        ]
+        weights = _rarity(holders, everyday, len(index) - repeats) * np.where(aside, _ASIDE, 1)
         kept = np.sort(np.argsort(-weights * np.where(holders > 0, 1, 0.5), kind="stable")[:_MOST_TERMS])
-        words, numbers, weights = [words[n] for n in kept], numbers[kept], weights[kept]
 
-    positions = {stems[word]: n for n, word in enumerate(words)}
-    order = [positions.get(stems[word]) for word in spoken if not classes[word] & _COMMON]
-    pairs = sorted({(a, b) for a, b in pairwise(order) if a is not None and b is not None and a != b})
-    bigrams = set(pairwise(spoken))
-    return Question(
-        words,
-        numbers,
-        weights.astype(np.float32),
-        *_resemblances(words, numbers, view, model),
-        pairs=np.array(pairs, np.intp).reshape(-1, 2),
-        speakers=np.array(
-            sorted({who for stem in stems.values() for who in index.named.get(stem, ())}), np.intp
-        ),
-        days=[(mention.first.toordinal(), mention.last.toordinal()) for mention in mentions[:4]],
-        cues=reduce(or_, classes.values(), 0),
-        to_assistant=any(
-            (a == "you" and (classes[b] & _PAST or b in _SAID)) or (a, b) == ("did", "you")
-            for a, b in bigrams
-        ),
-        asks_when="when" in spoken[:3] or not bigrams.isdisjoint(_WHEN),
-        asks_count="total" in classes or not bigrams.isdisjoint(_COUNT),
-        length=len(spoken),
-        now=now,
-        vector=vector[0] if vector and vector[0].any() else None,
-        baseline=vector[1] if vector else 0.0,
-    )
+        self.words = [words[n] for n in kept.tolist()]
+        """One for each term that is searched for."""
+        self.terms, self.everyday = numbers[kept], everyday[kept]
+        self.weights = weights[kept].astype(np.float32)
+        self.shares = self.weights / (self.weights.sum() + np.float32(1e-6))
+        positions = {stems[word]: n for n, word in enumerate(self.words)}
+        order = [
+            positions.get(stems[word], NONE)
+            for word in spoken
+            if self.all_common or not classes[word] & _COMMON
+        ]
+        pairs = sorted({pair for pair in pairwise(order) if NONE not in pair and pair[0] != pair[1]})
+        self.pairs = np.array(pairs, np.intp).reshape(-1, 2)
+        """Positions in `words` of those that stand next to each other."""
+        self._find_related(view, model)
+
+    def has(self, cue: Cue) -> bool:
+        return bool(self._cues & cue.value)
+
+    def _find_related(self, view: View, model: Model | None) -> None:
+        near, cosines = np.zeros(0, np.intp), np.zeros((0, len(self.words)), np.float32)
+        self.topical = np.zeros(len(view.index.terms), np.float32)
+        """By term of the index: its cosine with the query's words taken together."""
+        if model and self.words and not self.all_common:
+            near, cosines = view.words.similarities(view.index, model, self.words)
+            self.topical[near] = cosines @ (self.weights / np.linalg.norm(self.weights))
+            close = distinct(np.flatnonzero(cosines > _UNLIKE) // len(self.words))
+            near, cosines = near[close], cosines[close]
+        known = np.flatnonzero(self.terms != NONE)
+        self.related = distinct(np.concatenate([near, self.terms[known]]))
+        """The terms of the index that are, or resemble, any of `words`."""
+        self.likeness = np.zeros((len(self.related), len(self.words)), np.float32)
+        """For each related term (a row) and each of `words`: 1 for the same term, down to 0."""
+        self.likeness[self.related.searchsorted(near)] = ((cosines - _UNLIKE) / (_SYNONYM - _UNLIKE)).clip(
+            0, 0.9
+        )
+        self.likeness[self.related.searchsorted(self.terms[known]), known] = 1
 
 
-_COMMON, _TALK, _PAST = Cue.COMMON.value, Cue.TALK.value, Cue.PAST.value
-_SAID = frozenset({"said", "told", "wrote", "gave"})
-_WHEN = frozenset({("how", "long"), ("what", "date"), ("which", "year"), ("which", "month"), ("what", "day"),
-                   ("many", "days"), ("many", "weeks"), ("many", "months"), ("many", "years")})  # fmt: skip
-_COUNT = frozenset({("how", "many"), ("how", "much"), ("how", "often")})
-
-
-def _resemblances(words: list[str], numbers: Array, view: View, model: Model | None) -> tuple[Array, Array]:
-    near, cosines = np.zeros(0, np.intp), np.zeros((0, len(words)), np.float32)
-    if model and words:
-        near, cosines = view.words.similarities(view.index, model, words)
-        close = np.unique(np.flatnonzero(cosines > _SIMILAR) // len(words))
-        near, cosines = near[close], cosines[close]
-    known = np.flatnonzero(numbers != NONE)
-    related = np.union1d(near, numbers[known])
-    likeness = np.zeros((len(related), len(words)), np.float32)
-    likeness[related.searchsorted(near)] = np.clip((cosines - _SIMILAR) / (0.9 - _SIMILAR), 0, 0.9)
-    likeness[related.searchsorted(numbers[known]), known] = 1
-    return related, likeness
+def _rarity(holders: Array, everyday: Array, sources: int) -> Array:
+    expected = _EVERYDAY_MESSAGES * np.exp(5 * everyday) / 2000
+    found: Array = np.maximum(np.log((sources + _EVERYDAY_MESSAGES) / (holders + expected + 0.5)), 0.1)
+    return found

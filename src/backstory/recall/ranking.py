@@ -1,23 +1,25 @@
 """Ranks one space's sources for a query: candidates, their signals, and the fitted score."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from backstory.recall import candidates, relevance, signals
-from backstory.recall.arrays import Array
+from backstory.recall import candidates, relevance, signals, updates
+from backstory.recall.arrays import Array, distinct
 from backstory.recall.network import Weights
 from backstory.recall.passages import Span
 from backstory.recall.question import Question
-from backstory.recall.signals import Scene
+from backstory.recall.scene import Scene
 from backstory.recall.view import View
 
 POOL = 160
 """How many sources get a close look, unless more hits than that are wanted."""
 
 _MOST_PASSAGES = 400
+# Someone chose to keep a note, which no data set can teach.
+_KEPT_ON_PURPOSE = 1.0
 
 
 class Ranked(NamedTuple):
@@ -29,34 +31,53 @@ class Ranked(NamedTuple):
     signals: Mapping[str, float]
 
 
-@dataclass(frozen=True)
-class Ranking:
-    ranked: list[Ranked] = field(default_factory=list)
-    words: list[str] = field(default_factory=list)
-
-
 def observe(question: Question, view: View, live: Array, allowed: Array, count: int) -> Scene | None:
     pool = candidates.choose(question, view, live, allowed, max(POOL, count))
-    return signals.observe(question, view, pool, live) if len(pool.rows) else None
+    return Scene(question, view, pool, live) if len(pool.rows) else None
 
 
-def rank(scene: Scene, weights: Weights, count: int, *, explain: bool) -> list[Ranked]:
+def rank(
+    scene: Scene, weights: Weights, count: int, *, explain: bool, held: Collection[int] | None = None
+) -> list[Ranked]:
+    """For a window, the `held` sources are ranked too, but relevance is judged on the others."""
     names, values = signals.measure(scene)
     scores = weights.ranker.score(values).round(5)
-    related = np.flatnonzero(relevance.related(scene, names, values))
-    if not len(related):
+    rules = {"importance": _KEPT_ON_PURPOSE * ~scene.spoken * scene.coverage[scene.own]}
+    rules["recency"] = updates.lifts(scene, scores + rules["importance"])
+    scores += sum(rules.values())
+    seqs = scene.column("seq")
+    related = relevance.related(scene, names, values)
+    fresh = related & ~np.isin(seqs, list(held)) if held else related
+    if not fresh.any():
         return []
-    order = related[np.lexsort((related, scores[related]))[::-1][:count]]
-    [odds] = weights.gate.score(relevance.measure(scene, scores)[1])
-    scores = (scores[order] - scores[order[0]] + odds).round(4).tolist()
-    reasons = weights.ranker.explain(values[order]) if explain else [{}] * len(order)
-    seqs = scene.index["seq"][scene.pool.rows[order]].tolist()
-    return [
-        Ranked(seq, score, passages, _balanced(reason, score))
-        for seq, score, passages, reason in zip(
-            seqs, scores, _passages(scene, scene.own[order]), reasons, strict=True
-        )
-    ]
+    [odds] = weights.gate.score(relevance.measure(scene, fresh)[1])
+    scores = (scores - scores[fresh].max() + odds).round(4)
+    order = np.flatnonzero(related)
+    order = order[np.lexsort((order, scores[order]))[::-1]]
+    if held is not None:
+        order = order[relevance.stands_out(scene, scores)[order]]
+    order = _with_few_copies(order, scene.column("digest"), count)
+    reasons: list[dict[str, float]] = [{}] * len(order)
+    if explain:
+        families, shares = weights.ranker.explain(values[order])
+        for family, added in rules.items():
+            shares[:, families.index(family)] += added[order]
+        reasons = _reasons(families, shares, scores[order])
+    return list(
+        map(Ranked, seqs[order].tolist(), scores[order].tolist(), _passages(scene, scene.own[order]), reasons)
+    )
+
+
+def _with_few_copies(order: Array, digests: Array, count: int) -> Array:
+    """The first `count`, in which many copies of one text take no place that another text could have."""
+    if len(order) > count and len(distinct(digests[order[:count]])) < count:
+        seen: Counter[int] = Counter()
+        surplus = []
+        for digest in digests[order].tolist():
+            seen[digest] += 1
+            surplus.append(seen[digest] > candidates.COPIES)
+        order = order[np.sort(np.argsort(surplus, kind="stable")[:count])]
+    return order[:count]
 
 
 def _passages(scene: Scene, positions: Array) -> list[list[tuple[Span, float]]]:
@@ -73,11 +94,11 @@ def _passages(scene: Scene, positions: Array) -> list[list[tuple[Span, float]]]:
     return found
 
 
-def _balanced(reason: dict[str, float], score: float) -> dict[str, float]:
-    """The families that mattered, and under `query` whatever is the same for every hit."""
-    if not reason:
-        return reason
-    found = {
-        family: round(share, 4) for family, share in reason.items() if family != "query" and round(share, 4)
-    }
-    return found | {"query": round(score - sum(found.values()), 4)}
+def _reasons(families: list[str], shares: Array, scores: Array) -> list[dict[str, float]]:
+    """The families that mattered. `query` takes whatever is the same for every hit, so that they add up."""
+    shares = shares.round(4)
+    shares[:, families.index("query")] += scores - shares.sum(axis=1)
+    return [
+        {family: share for family, share in zip(families, row, strict=True) if share}
+        for row in shares.round(4).tolist()
+    ]

@@ -1,4 +1,4 @@
-"""Maps a model's input embedding table from its file, so that word vectors need no model run or runtime."""
+"""Maps tensors straight from a model's file, so that word vectors need no model run and no runtime."""
 
 import json
 import mmap
@@ -18,19 +18,25 @@ _SAFETENSORS_TYPES = {"F32": "<f4", "F16": "<f2"}
 
 def word_table(path: Path) -> Array | None:
     """One row for each token, up to a scale and an offset; None if the file has no such table."""
-    with path.open("rb") as file:
-        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    return _from_onnx(data) if path.suffix == ".onnx" else _from_safetensors(data)
+    if path.suffix == ".onnx":
+        return _from_onnx(_mapped(path))
+    return next((values for name, values in safetensors(path).items() if name.endswith(_TABLE)), None)
 
 
-def _from_safetensors(data: memoryview) -> Array | None:
+def safetensors(path: Path) -> dict[str, Array]:
+    data, found = _mapped(path), {}
     body = 8 + int.from_bytes(data[:8], "little")
     for name, tensor in json.loads(bytes(data[8:body])).items():
-        if name.endswith(_TABLE) and tensor["dtype"] in _SAFETENSORS_TYPES:
+        if tensor.get("dtype") in _SAFETENSORS_TYPES:
             start, end = tensor["data_offsets"]
             values = np.frombuffer(data[body + start : body + end], _SAFETENSORS_TYPES[tensor["dtype"]])
-            return values.reshape(tensor["shape"])
-    return None
+            found[name] = values.reshape(tensor["shape"])
+    return found
+
+
+def _mapped(path: Path) -> memoryview:
+    with path.open("rb") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 def _from_onnx(model: memoryview) -> Array | None:

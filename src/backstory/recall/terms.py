@@ -2,7 +2,6 @@
 
 Work is done once for each distinct chunk of a batch, and not for each occurrence.
 """
-# ruff: noqa: SIM905
 
 import re
 import threading

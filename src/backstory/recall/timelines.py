@@ -17,8 +17,6 @@ _LONGEST_TIMELINE = 200
 def follow(tx: Transaction, found: list[Found], now: datetime) -> list[Found]:
     """Add to the notes in `found` the ones that replaced them, just ahead, and their sources, just behind."""
     matched = {item.source.seq: item for item in found if item.source.kind == "note"}
-    if not matched:
-        return found
     result = {item.source.seq: item for item in found}
     details = {stored.seq: stored for stored in notes.fetch(tx, matched)}
     known: dict[str, Stored | None] = {stored.note.id: stored for stored in details.values()}

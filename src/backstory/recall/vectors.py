@@ -57,6 +57,9 @@ class SentenceVectors:
         self._signs = [Growing(np.uint64) for _ in range(0, width, 64)]
         self._rows = Growing(np.int32)  # By passage.
 
+    def __len__(self) -> int:
+        return len(self._norms.values)
+
     @property
     def nbytes(self) -> int:
         return self._matrix.values.nbytes * 5 // 4
@@ -87,22 +90,24 @@ class SentenceVectors:
                 agreeing -= np.bitwise_count(column.values ^ signs)
             closeness *= agreeing
         rows = largest(closeness, _EXACT_UP_TO)
-        return self._sources.values[rows], self._units(rows) @ query.astype(np.float32) / self._scale(
-            rows, query
-        )
+        return self._sources.values[rows], self.cosines(rows, query)
 
-    def of(self, index: Index, passages: Array) -> tuple[Array, Array, Array]:
-        """Which of `passages` have a vector, those vectors, and their lengths."""
+    def rows(self, index: Index, passages: Array) -> Array:
+        """Where the vector of each passage is, or `NONE`."""
         self._cover(index)
-        rows = self._rows.values[passages]
-        known = np.flatnonzero(rows != NONE)
-        return known, self._units(rows[known]), self._norms.values[rows[known]]
+        found: Array = self._rows.values[passages]
+        return found
 
-    def _units(self, rows: Array) -> Array:
-        return self._matrix.values[rows].astype(np.float32)
+    def cosines(self, rows: Array, query: Array) -> Array:
+        vector = query.astype(np.float32)
+        products = self._matrix.values.take(rows, axis=0).astype(np.float32) @ vector
+        found: Array = products / (self._norms.values[rows] * np.sqrt(vector @ vector))
+        return found
 
-    def _scale(self, rows: Array, query: Array) -> Array:
-        found: Array = self._norms.values[rows] * np.linalg.norm(query.astype(np.float32))
+    def units(self, rows: Array) -> Array:
+        """These vectors with length 1, and zeros for `NONE`."""
+        found = self._matrix.values.take(rows, axis=0).astype(np.float32)
+        found *= ((rows != NONE) / self._norms.values[rows])[:, None]
         return found
 
     def _cover(self, index: Index) -> None:

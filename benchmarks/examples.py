@@ -1,0 +1,264 @@
+"""Turns histories into what the ranker and the gate are fitted on: signals, with labels.
+
+Each question is seen in the states that a real space passes through: with sentence vectors, with some or none,
+with no model at all, with notes among the messages, and when the space holds only a few messages.
+"""
+
+import hashlib
+import json
+import random
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from backstory.recall import cues, embedder, question, ranking, relevance, segment, signals
+from backstory.recall.arrays import Array
+from backstory.recall.cues import Cue
+from backstory.recall.models import Local
+from backstory.recall.scene import Scene
+from backstory.recall.vectors import SentenceVectors
+from backstory.recall.view import View
+from backstory.store.spaces import Source
+from benchmarks.datasets import History, Place, Question
+
+REQUESTS = json.loads(Path(__file__).with_name("requests.json").read_text(encoding="utf-8"))
+FOLDS = 5
+
+
+class Example(NamedTuple):
+    dataset: str
+    fold: int
+    names: list[str]
+    signals: Array
+    labels: Array
+    weight: float = 1
+
+
+class Remembering(Local):
+    """The default model, which keeps its sentence vectors in a file, since they take most of a run."""
+
+    def __init__(self, path: Path | None) -> None:
+        super().__init__("english")
+        self._path = path
+        self._known: dict[bytes, Array] = {}
+        if path and path.exists():
+            with np.load(path) as stored:
+                self._known = dict(zip(map(bytes, stored["keys"]), stored["vectors"], strict=True))
+        self._saved = len(self._known)
+
+    def sentences(self, texts: Sequence[str], *, patient: bool = True) -> Array:
+        keys = [hashlib.md5(text.encode("utf-8", "replace")).digest() for text in texts]
+        for key, text in zip(keys, texts, strict=True):
+            if key not in self._known:
+                [self._known[key]] = super().sentences([text])
+        return np.array([self._known[key] for key in keys])
+
+    def save(self) -> None:
+        if self._path and len(self._known) > self._saved:
+            keys = np.frombuffer(b"".join(self._known), np.uint8).reshape(-1, 16)
+            with self._path.open("wb") as file:
+                np.savez(file, keys=keys, vectors=np.array(list(self._known.values())))
+
+
+class Space:
+    """A history in an index, with no store around it."""
+
+    def __init__(self, sources: Sequence[tuple[Place, Source]], model: Local, embedded: float = 1) -> None:
+        self.places = [place for place, _ in sources]
+        self._model = model
+        self._view = View()
+        self._view.index.extend(segment.build([source for _, source in sources]))
+        done = [source for _, source in sources[: round(embedded * len(sources))] if embedder.embeds(source)]
+        if texts := [(source.seq, text) for source in done for text in embedder.texts(source)]:
+            vectors = model.sentences([text for _, text in texts])
+            self._view.sentences = SentenceVectors(vectors.shape[1])
+            self._view.sentences.extend(self._view.index, np.array([seq for seq, _ in texts]), vectors)
+
+    def scene(self, text: str, now: datetime, state: str) -> Scene | None:
+        view, model, vector = self._view, self._model, None
+        if state == "sentences":
+            vector = model.sentences([question.in_first_person(text, view.index)])[0], model.baseline
+        asked = question.Question(text, now, view, None if state == "no model" else model, vector)
+        return ranking.observe(asked, view, view.index["visible"], view.index["visible"], 0)
+
+
+def of_history(
+    history: History, fold: int, model: Local, borrowed: Sequence[str]
+) -> tuple[list[Example], list[Example]]:
+    """Examples for the ranker, and for the gate. `borrowed` are requests from other people's histories."""
+    chance = random.Random(history.name)
+    sources = list(_sources(history))
+    whole = Space(sources, model)
+    mixed = Space([_as_note(item) if chance.random() < 0.2 else item for item in sources], model, 0.7)
+    ranks, gates = [], []
+
+    def for_gate(scene: Scene | None, label: int, weight: float = 1) -> None:
+        if scene:
+            gates.append(Example(history.dataset, fold, *relevance.measure(scene), np.array(label), weight))
+
+    asked = [item for item in history.questions if item.evidence]
+    for item in asked:
+        others = chance.sample(sources, min(len(sources), chance.choice([1, 3, 10, 30])))
+        small = Space([pair for pair in sources if pair[0] in item.evidence or pair in others], model)
+        anyhow = chance.choice(_STATES)
+        for space, state, weight in (
+            (whole, "sentences", 1.0),
+            (whole, "words", 0.8),
+            (whole, "no model", 0.2),
+            (mixed, chance.choice(_STATES[:2]), 0.5),
+            (small, anyhow, 0.2),
+        ):
+            if scene := space.scene(item.text, item.now, state):
+                ranks += _ranked(history, fold, item, space, scene, weight)
+                for_gate(scene, 1)
+        # A request is held out with the histories of its fold, so the gate is never tested on one that it saw.
+        for space in (whole, small):
+            for_gate(space.scene(chance.choice(unrelated(fold)), item.now, chance.choice(_STATES)), 0)
+        # A history that spans hundreds of subjects does bear on most requests.
+        for space in (whole, small) if history.dataset in _ON_ONE_LIFE else (small,):
+            for_gate(space.scene(chance.choice(borrowed), item.now, chance.choice(_STATES)), 0, 0.7)
+    if asked and history.dataset != "PrefEval":
+        for item in _lookups(sources, asked[0].now, chance, 2 + len(asked) // 8):
+            if scene := whole.scene(item.text, item.now, chance.choice(_STATES)):
+                ranks += _ranked(History("lookups", "", [], []), fold, item, whole, scene, 1)
+                if len(item.text.split()) > 2:
+                    for_gate(scene, 1, 0.5)
+    return ranks, gates
+
+
+def _lookups(
+    sources: list[tuple[Place, Source]], now: datetime, chance: random.Random, count: int
+) -> Iterator[Question]:
+    """People also search for words that they remember, which no set does: what has them all should be first."""
+    for _, source in chance.sample(sources, count):
+        said = re.findall(r"[a-z0-9]+", source.text[:600].lower())
+        if not (
+            rare := sorted(
+                {word for word in said if not cues.of(word) & Cue.COMMON}, key=lambda w: (-len(w), w)
+            )[:8]
+        ):
+            continue
+        start = chance.randrange(len(said))
+        words = (
+            chance.sample(rare, min(len(rare), chance.randint(1, 3)))
+            if chance.random() < 0.7
+            else said[start : start + 8]
+        )
+        forms = ["{}", "{}", *_RECOLLECTIONS[source.origin]] if not source.speaker else ["{}"]
+        form = chance.choice(forms)
+        holders = {
+            place
+            for place, other in sources
+            if (form == "{}" or other.origin == source.origin)
+            and all(word in other.text.lower() for word in words)
+            and set(words) <= set(re.findall(r"[a-z0-9]+", other.text.lower()))
+        }
+        if 0 < len(holders) <= 4:
+            yield Question(form.format(" ".join(words)), now, "", frozenset(holders))
+
+
+def of_series(model: Local) -> Iterator[Example]:
+    """Messages that differ only in a number or a name, wherever in a conversation the right one stands."""
+    start = datetime(2025, 1, 1, tzinfo=UTC)
+    for position, (statement, query) in enumerate(REQUESTS["series"] * 8):
+        chance = random.Random(position)
+        keys = chance.sample(range(1, 200), chance.choice([3, 10, 60]))
+        things = [chance.choice(REQUESTS["things"]) for _ in keys]
+        length = chance.choice([1, 5, 100])
+        sources = [
+            ((0, n), Source(100 + n, "", "message", "user", None, 1 + n // length, "", start, True, text))
+            for n, text in enumerate(map(statement.format, keys, things))
+        ]
+        space = Space([_as_note(item) if chance.random() < 0.1 else item for item in sources], model)
+        for state in _STATES:
+            n = chance.randrange(len(keys))
+            item = Question(query.format(keys[n]), start + timedelta(days=40), "", frozenset({(0, n)}))
+            if scene := space.scene(item.text, item.now, state):
+                fold = position % len(REQUESTS["series"]) % FOLDS
+                yield from _ranked(History("series", "", [], []), fold, item, space, scene, 1)
+
+
+def of_written_facts(model: Local) -> tuple[list[Example], list[Example]]:
+    """A question about one of a few short facts, and requests that none of them bears on."""
+    ranks, gates = [], []
+    start = datetime(2025, 1, 1, tzinfo=UTC)
+    for position, (fact, text) in enumerate(REQUESTS["facts"]):
+        chance, fold = random.Random(fact), position % FOLDS
+        for state in _STATES * 4:
+            facts = [other for other, _ in chance.sample(REQUESTS["facts"], chance.choice([0, 2, 6, 20]))]
+            said = list(dict.fromkeys(chance.sample([*facts, fact], len(facts) + 1)))
+            together = chance.random() < 0.5
+            sources = [
+                (
+                    (0, n),
+                    Source(
+                        100 + n, "", "message", "user", None, 1 if together else 1 + n, "", at, True, words
+                    ),
+                )
+                for n, words in enumerate(said)
+                for at in [start + timedelta(days=n)]
+            ]
+            space = Space([_as_note(item) if chance.random() < 0.2 else item for item in sources], model)
+            item = Question(text, start + timedelta(days=40), "", frozenset({(0, said.index(fact))}))
+            for query, label in ((text, 1), (chance.choice(unrelated(fold)), 0)):
+                if scene := space.scene(query, item.now, state):
+                    gates.append(Example("written", fold, *relevance.measure(scene), np.array(label)))
+                    if label:
+                        ranks += _ranked(History("written", "", [], []), fold, item, space, scene, 1)
+    return ranks, gates
+
+
+def unrelated(fold: int) -> list[str]:
+    """The written requests of one fold that the gate has to judge."""
+    texts = [*REQUESTS["small_talk"][fold::FOLDS], *REQUESTS["unrelated"][fold::FOLDS]]
+    return [text for text in texts if not relevance.is_courtesy(text)]
+
+
+_ON_ONE_LIFE = ("LoCoMo", "BEAM 100K", "BEAM 500K", "BEAM 1M")
+_RECOLLECTIONS = {
+    "user": ["What did I say about {}?", "What was it I told you about {}?"],
+    "assistant": ["What did you say about {}?", "Which {} did you suggest?"],
+}
+_STATES = ("sentences", "words", "no model")
+
+
+def _ranked(
+    history: History, fold: int, item: Question, space: Space, scene: Scene, weight: float
+) -> Iterator[Example]:
+    names, values = signals.measure(scene)
+    values = np.pad(values, ((0, ranking.POOL - len(values)), (0, 0)))
+    places = [space.places[row] for row in scene.pool.rows]
+    labels = np.full(ranking.POOL, -1, np.int8)
+    labels[: len(places)] = [place in item.evidence for place in places]
+    yield Example(history.dataset, fold, names, values, labels, weight)
+    if item.chats:  # The set also labels whole conversations: the strongest turn of each stands for it.
+        labels = labels.copy()
+        for chat in item.chats:
+            if members := [n for n, place in enumerate(places) if place[0] == chat]:
+                best = max(members, key=lambda n: (labels[n], scene.strength[n]))
+                labels[members], labels[best] = -1, 1
+        yield Example(history.dataset, fold, names, values, labels, weight)
+
+
+def _sources(history: History) -> Iterator[tuple[Place, Source]]:
+    seq = len(history.chats)
+    for number, chat in enumerate(history.chats):
+        for position, message in enumerate(chat.messages):
+            if text := message["content"]:
+                seq += 1
+                who = message["role"], message.get("name")
+                at = message.get("at", chat.at)
+                yield (number, position), Source(seq, "", "message", *who, number + 1, "", at, True, text)
+
+
+def _as_note(item: tuple[Place, Source]) -> tuple[Place, Source]:
+    """No set has notes or documents. A person's message, taken out of its conversation, stands in for one."""
+    place, source = item
+    if source.origin != "user":
+        return item
+    text = f"{source.speaker}: {source.text}" if source.speaker else source.text
+    return place, source._replace(kind="note", group=0, speaker=None, text=text)

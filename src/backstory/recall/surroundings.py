@@ -1,0 +1,108 @@
+"""Signals that a candidate draws from others: the turns around it, its conversation, and the leading hits."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from backstory.recall.arrays import Array, distinct, maxima, relative
+from backstory.recall.cues import Cue
+from backstory.recall.index import NONE
+from backstory.recall.scene import Scene, Signal
+
+_LEADERS = 5
+
+
+def neighbours(scene: Scene) -> Iterator[Signal]:
+    match, own, around, shares = scene.match, scene.own, scene.around, scene.question.shares
+    coverage, cosine = relative(scene.coverage), relative(match.cosine) ** 2
+    for name, near in around.items():
+        yield f"neighbours.{name}_words", coverage[near]
+        yield f"neighbours.{name}_meaning", cosine[near]
+    before, after, before2, after2 = (match.covered[near] for near in around.values())
+    earlier = np.maximum(before, before2)
+    together = np.maximum(np.maximum(earlier, scene.covered), np.maximum(after, after2))
+    yield "neighbours.together", relative(together @ shares)
+    yield "neighbours.introduces", relative(np.maximum(scene.covered - earlier, 0) @ shares)
+    asks = np.append(scene.index["cues"][scene.rows] & Cue.QUESTION.value > 0, False)
+    yield "neighbours.answers", (asks * coverage)[around["before"]]
+
+    # A turn that repeats the words just before it follows a matter up; one that does not, raises it.
+    sizes, with_previous = _shared_with_previous(scene)
+    for name, shared in (("before", with_previous[own]), ("after", with_previous[around["after"]])):
+        yield f"neighbours.repeats_{name}", shared / (sizes[own] + 2)
+        yield f"neighbours.repeated_by_{name}", shared / (sizes[around[name]] + 2)
+    yield "neighbours.before_asks", asks[around["before"]]
+    yield "neighbours.after_asks", asks[around["after"]]
+    yield "neighbours.same_matter", np.einsum("ij,ij->i", scene.units, match.units(around["before2"]))
+    yield "neighbours.prompt", scene.replied * (coverage + cosine)[around["before"]]
+    yield "neighbours.with_before", relative(np.maximum(scene.covered, before) @ shares)
+
+
+def _shared_with_previous(scene: Scene) -> tuple[Array, Array]:
+    """By source: how many distinct terms it has, and how many of them the turn before it has too."""
+    match, count = scene.match, len(scene.rows)
+    # Numbered so that each conversation's turns are consecutive, a shared term is two keys that differ by 1.
+    order = np.argsort(scene.index["group"][scene.rows], kind="stable")
+    keys = distinct(
+        match.terms.astype(np.int64) << 32 | np.argsort(order)[match.sources][match.term_passages]
+    )
+    holders = order[keys & 0xFFFFFFFF]
+    adjacent = np.zeros(count + 1, bool)
+    adjacent[order[1:]] = scene.index["previous"][scene.rows[order[1:]]] == scene.rows[order[:-1]]
+    shared = np.bincount(holders[1:], keys[1:] - keys[:-1] == 1, count + 1) * adjacent
+    return np.bincount(holders, minlength=count + 1), shared
+
+
+def conversation(scene: Scene) -> Iterator[Signal]:
+    own, match, shares = scene.own, scene.match, scene.question.shares
+    groups = distinct(scene.column("group"))
+    group, count = groups.searchsorted(scene.column("group")), len(groups)
+    coverage, cosine = relative(scene.coverage[own]), relative(match.cosine[own]) ** 2
+    yield "conversation.best_words", maxima(group, coverage, count)[group]
+    yield "conversation.best_meaning", maxima(group, cosine, count)[group]
+    yield "conversation.mass", relative(np.sqrt(np.bincount(group, coverage**2 + cosine**2)))[group]
+    embedded = np.bincount(group, match.embedded[own]) + 1
+    yield "conversation.mean_meaning", relative(np.bincount(group, match.cosine[own]) / embedded)[group]
+    yield "conversation.members", relative(np.log1p(np.bincount(group)))[group]
+    cells = group[:, None] * len(shares) + np.arange(len(shares))
+    whole = maxima(cells.ravel(), match.anywhere[own].ravel(), count * len(shares)).reshape(
+        count, len(shares)
+    )
+    yield "conversation.words", relative(whole @ (shares / np.sqrt(1 + (whole**2).sum(axis=0))))[group]
+    # The best of each conversation gains, which spreads hits over the conversations that matter.
+    yield "conversation.leads", (scene.strength / (maxima(group, scene.strength, count)[group] + 1e-6)) ** 4
+    yield "conversation.opens", scene.around["before"] == NONE
+    yield "conversation.early", scene.around["before2"] == NONE
+
+
+def links(scene: Scene) -> Iterator[Signal]:
+    """Likeness to the leading candidates: following their names and rare words finds more of the same matter."""
+    leaders = np.argsort(-scene.strength, kind="stable")[:_LEADERS]
+    trust = (leaders[:, None] != np.arange(len(scene.own))) * relative(scene.strength[leaders])[:, None] ** 3
+    total = trust.sum(axis=0) + 0.5
+    cosines, overlaps = scene.units[leaders] @ scene.units.T * trust, _overlaps(scene, leaders) * trust
+    yield "links.meaning", cosines.max(axis=0)
+    yield "links.meaning_mean", cosines.sum(axis=0) / total
+    yield "links.words", np.sqrt(overlaps.max(axis=0))
+    yield "links.words_mean", np.sqrt(overlaps.sum(axis=0) / total)
+    later = scene.lateness > scene.lateness[leaders, None]
+    yield "links.later_words", np.sqrt((overlaps * later).max(axis=0))
+    yield "links.later_meaning", (cosines * later).max(axis=0)
+
+
+def _overlaps(scene: Scene, leaders: Array) -> Array:
+    """By leader and candidate: the rare terms that their best passages share, beyond the query's."""
+    match, index, count = scene.match, scene.index, len(scene.own)
+    shared = distinct(np.concatenate([scene.terms_of(leader) for leader in leaders.tolist()]))
+    columns, slots = np.full(len(index.terms), NONE, np.int32), np.full(len(match.passages), NONE)
+    columns[shared], slots[match.best[scene.own]] = np.arange(len(shared)), np.arange(count)
+    columns[scene.question.terms[scene.question.terms != NONE]] = NONE
+    holds = np.zeros((count + 1, len(shared) + 1), np.float32)
+    holds[slots[match.term_passages], columns[match.terms]] = 1
+    holds = holds[:-1, :-1]
+    rarity = np.log((len(index) + 1) / index.postings.frequencies(shared)) / np.log(len(index) + 20)
+    sizes = np.sqrt(
+        np.bincount(match.term_passages, minlength=len(match.passages))[match.best[scene.own]] + 5
+    )
+    found: Array = (holds[leaders] * np.float32(10 * rarity**2)) @ holds.T / np.outer(sizes[leaders], sizes)
+    return found
