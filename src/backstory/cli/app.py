@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from backstory import BackstoryError
-from backstory.cli import asking, deleting, noting, output, transfer, upkeep
+from backstory.cli import asking, deleting, moving, noting, output, serving, transfer, upkeep
 from backstory.cli.options import Options, command
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
@@ -30,11 +30,13 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "erase": deleting.erase,
         "settings": upkeep.settings,
     },
+    "Serve": {"serve": serving.serve},
     "Upkeep": {
         "status": upkeep.status,
         "catch-up": upkeep.catch_up,
         "backup": upkeep.backup,
         "encrypt": upkeep.encrypt,
+        "move": moving.move,
     },
 }
 
@@ -42,6 +44,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 for panel, commands in _COMMANDS.items():
     for name, function in commands.items():
         app.command(name, rich_help_panel=panel)(command(function))
+app.add_typer(serving.keys, name="keys", rich_help_panel="Serve")
 
 
 def _print_version(wanted: bool) -> None:

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from backstory import Backstory
+
 KILN = "The kiln takes nine hours to cool down."
 
 
@@ -29,6 +31,23 @@ def test_context_recalls_within_the_servers_budget_and_keeps_a_receipt(api, memo
     assert [each["id"] for each in api.get("receipts", conversation="today")["items"]] == [
         built["receipt"]["id"]
     ]
+
+
+def test_a_reply_is_recorded_once_by_its_receipt_on_any_server(api, connect, location, memory):
+    chat = api.using({"X-Backstory-Conversation": "today"})
+    receipt = chat.post("context", messages="Is the kiln cool?")["receipt"]["id"]
+    reply = {"choices": [{"message": {"content": "Not yet."}}], "usage": {"prompt_tokens": 21}}
+    with Backstory(location, background=False) as other:
+        for _ in range(2):
+            connect(other, user="mira").post("/api/record", json={"receipt": receipt, "reply": reply})
+    chat.post("messages", messages="Thanks.")
+    assert [each["content"] for each in memory.history("today")] == [
+        "Is the kiln cool?",
+        "Not yet.",
+        "Thanks.",
+    ]
+    assert api.get(f"receipts/{receipt}")["usage"]["input"] == 21
+    assert api.get("conversation", conversation="today")["messages"] == 3
 
 
 def test_a_note_is_revised_pinned_ended_and_resumed(api):
@@ -86,12 +105,13 @@ def test_capture_and_retention_are_stored(api, memory):
     memory.add("long ago", conversation="c", at="2001-01-01")
     assert api.put("settings/capture", capture=False) == {"capture": False, "retention_days": None}
     assert (
-        api.put("settings/retention", days=30)
-        == api.get("settings")
-        == {"capture": False, "retention_days": 30}
+        api.put("settings/retention", days=30, preview=True)["messages"] == api.get("status")["messages"] == 1
     )
+    assert api.put("settings/retention", days=30)["messages"] == 1
+    assert api.get("settings") == {"capture": False, "retention_days": 30}
     assert api.get("status")["messages"] == 0
-    assert api.put("settings/retention", days=None)["retention_days"] is None
+    api.put("settings/retention", days=None)
+    assert api.get("settings")["retention_days"] is None
 
 
 def test_erase_takes_one_space_or_all(api, store):
@@ -121,7 +141,7 @@ def test_pages_give_everything_once(api, memory, route):
         memory.add_document(f"document {number}", name=f"d{number}")
     pages = [api.get(route, limit=2)]
     while pages[-1]["next"] is not None:
-        pages.append(api.get(route, limit=2, offset=pages[-1]["next"]))
+        pages.append(api.get(route, limit=2, cursor=pages[-1]["next"]))
     assert [len(page["items"]) for page in pages] == [2, 2, 2]
     assert [item for page in pages for item in page["items"]] == api.get(route)["items"]
 

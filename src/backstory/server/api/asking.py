@@ -1,17 +1,21 @@
 """Routes that record, recall and build requests."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import Request
+from pydantic import Field
 
+from backstory.errors import InputError
 from backstory.records import DialectName, Hit, Json, Kind, Message, Recall, Receipt
 from backstory.server.api.routing import Body, Items, Limit, Own, Recalling, Time, Tokens, Who, router_for
 from backstory.server.callers import header
 
 router = router_for("Ask")
 
-Messages = str | list[Json] | Json
+Messages = Annotated[
+    str | list[Json] | Json, Field(examples=[[{"role": "user", "content": "When is the next firing?"}]])
+]
 Reply = str | Json | list[Json]
 
 
@@ -46,16 +50,33 @@ def context(request: Request, memory: Recalling, caller: Who, body: ContextBody)
     return Context(built.request, built.tokens, built.conversation, replace(built.receipt, request=None))
 
 
+class RecordBody(Body):
+    receipt: str
+    """The id of the receipt that `context` gave."""
+    reply: Reply
+    """The provider's response, a message or a string."""
+
+
+@router.post("/record")
+def record(memory: Own, body: RecordBody) -> Items[Message]:
+    """Store the reply to a request that `context` built. Recording it twice stores it once."""
+    return Items(memory.record(body.receipt, body.reply))
+
+
 class AddBody(Body):
     messages: Messages
-    conversation: str
+    conversation: str | None = None
+    """Needed, here or in the X-Backstory-Conversation header."""
     at: Time | None = None
 
 
 @router.post("/messages")
-def add(memory: Own, body: AddBody) -> Items[Message]:
+def add(request: Request, memory: Own, body: AddBody) -> Items[Message]:
     """Append messages, all or none. A message's `id` makes adding it again harmless."""
-    return Items(memory.add(**dict(body)))
+    conversation = header(request, "Conversation", body.conversation)
+    if conversation is None:
+        raise InputError("the messages belong to no conversation; give `conversation`")
+    return Items(memory.add(body.messages, conversation=conversation, at=body.at))
 
 
 class _Question(Body):

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 from backstory.errors import NotFoundError
 from backstory.memory import Memory
 from backstory.records import Conversation, Document, Json, Message, Note, Receipt
-from backstory.server.api.routing import Body, Own, Page, Paging, Recalling, Time, router_for
+from backstory.server.api.paging import Page, Paging
+from backstory.server.api.routing import Body, Own, Recalling, Time, router_for
 
 router = router_for("Browse")
 
@@ -17,7 +19,12 @@ T = TypeVar("T")
 @router.get("/conversations")
 def conversations(memory: Own, paging: Paging) -> Page[Conversation]:
     """The most recently written to first."""
-    return paging.fetched(memory.conversations)
+    return paging.by_offset(memory.conversations)
+
+
+@router.get("/conversation")
+def conversation(memory: Own, conversation: str) -> Conversation:
+    return memory.conversation(conversation)
 
 
 @router.get("/history")
@@ -34,9 +41,12 @@ def messages(
     since: Time | None = None,
     until: Time | None = None,
     retired: bool = False,
+    reverse: bool = False,
 ) -> Page[Message]:
     """In the order recorded. With `retired`, also those that an edit or a rewind set aside."""
-    return paging.of(memory.messages(conversation, since=since, until=until, retired=retired))
+    return paging.by_id(
+        partial(memory.messages, conversation, since=since, until=until, retired=retired, reverse=reverse)
+    )
 
 
 @router.get("/messages/{id}")
@@ -60,9 +70,9 @@ def rewind(memory: Own, id: str, body: RewindBody | None = None) -> Rewound:
 
 
 @router.get("/receipts")
-def receipts(memory: Own, paging: Paging, conversation: str) -> Page[Receipt]:
+def receipts(memory: Own, paging: Paging, conversation: str, reverse: bool = False) -> Page[Receipt]:
     """The figures of a conversation's windows, in order."""
-    return paging.of(memory.receipts(conversation))
+    return paging.by_id(partial(memory.receipts, conversation, reverse=reverse))
 
 
 @router.get("/receipts/{id}")

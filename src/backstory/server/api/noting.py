@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 from backstory.records import About, Brief, Concern, Note, Origin
+from backstory.server.api.paging import Page, Paging
 from backstory.server.api.routing import (
     Body,
     Items,
     Limit,
     Own,
-    Page,
-    Paging,
     Recalling,
     Time,
     Tokens,
@@ -123,6 +122,18 @@ class Name:
 def names(memory: Own, limit: Limit = 50) -> Items[Name]:
     """The people, places and things that the user names most."""
     return Items([Name(*each) for each in memory.names(limit=limit).items()])
+
+
+@dataclass
+class Pair:
+    names: tuple[str, str]
+    mentions: int
+
+
+@router.get("/links")
+def links(memory: Own, limit: Limit = 40) -> Items[Pair]:
+    """For each two of the `limit` most frequent names that come up together, how often they do."""
+    return Items([Pair(*each) for each in memory.links(limit=limit).items()])
 
 
 @router.get("/about")

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from backstory.errors import InputError
 from backstory.records import Document, Removal, Status
-from backstory.server.api.routing import Body, Own, Page, Paging, Who, router_for
+from backstory.server.api.paging import Page, Paging
+from backstory.server.api.routing import Body, Own, Who, router_for
 
 router = router_for("Your data")
 
@@ -80,20 +81,22 @@ def set_capture(memory: Own, body: CaptureBody) -> Settings:
 
 class RetentionBody(Body):
     days: Annotated[float, Field(gt=0, le=36_500)] | None
+    preview: bool = False
 
 
 @router.put("/settings/retention")
-def set_retention(memory: Own, body: RetentionBody) -> Settings:
+def set_retention(memory: Own, body: RetentionBody) -> Removal:
     """Forget each message this long after it was said, starting now. `null` keeps them."""
-    memory.set_retention(None if body.days is None else timedelta(days=body.days))
-    return settings(memory)
+    return memory.set_retention(
+        None if body.days is None else timedelta(days=body.days), preview=body.preview
+    )
 
 
 @router.get("/status")
 def status(memory: Own, caller: Who) -> Status:
     """What this space holds, and the work that it waits for. A user's key learns nothing of the whole store."""
     found = memory.status()
-    return found if caller.user is None else replace(found, location="", spent=0)
+    return found if caller.user is None else replace(found, location="", spent=0, daily_tokens=None)
 
 
 @router.get("/spaces")

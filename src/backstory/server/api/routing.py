@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import datetime
 from functools import wraps
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar, get_args
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.dependencies.models import Dependant
@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from backstory.errors import InputError
 from backstory.memory import Memory
+from backstory.records import Mode
 from backstory.server.callers import Caller, caller_of, memory_for
 
 T = TypeVar("T")
@@ -23,7 +24,8 @@ _INCLUDED = 32
 _LARGEST = 1_000_000_000
 
 Time = Annotated[
-    str, Field(description="ISO 8601; UTC unless it has an offset.", examples=["2026-03-10T09:30Z"])
+    str,
+    Field(description="ISO 8601; UTC unless it has an offset.", json_schema_extra={"format": "date-time"}),
 ]
 Tokens = Annotated[int, Field(ge=0, le=_LARGEST)]
 Limit = Annotated[int, Field(ge=1, le=PAGE_ITEMS)]
@@ -50,37 +52,13 @@ class Items(Generic[T]):
     items: Sequence[T]
 
 
-@dataclass
-class Page(Generic[T]):
-    items: Sequence[T]
-    next: int | None
-    """The `offset` of the next page, if there is one."""
-
-
-@dataclass
-class _Paging:
-    limit: int
-    offset: int
-
-    def of(self, everything: Sequence[T]) -> Page[T]:
-        return self.fetched(lambda limit, offset: everything[offset : offset + limit])
-
-    def fetched(self, fetch: Callable[..., Sequence[T]]) -> Page[T]:
-        found = fetch(limit=self.limit + 1, offset=self.offset)
-        return Page(found[: self.limit], self.offset + self.limit if len(found) > self.limit else None)
-
-
-async def _paging(limit: Limit = 100, offset: Annotated[int, Query(ge=0, le=_LARGEST)] = 0) -> _Paging:
-    return _Paging(limit, offset)
-
-
 async def _memory(
     request: Request,
     x_backstory_user: Annotated[
         str | None, Header(description="By default the key's, or the server's.")
     ] = None,
     x_backstory_space: Annotated[str | None, Header()] = None,
-    x_backstory_mode: Annotated[str | None, Header(description="`on`, `read` or `off`.")] = None,
+    x_backstory_mode: Annotated[str | None, Header(json_schema_extra={"enum": list(get_args(Mode))})] = None,
     user: Annotated[str | None, Query(description="For a name that a header cannot hold.")] = None,
     space: Annotated[str | None, Query(description="For a name that a header cannot hold.")] = None,
 ) -> Memory:
@@ -107,7 +85,6 @@ async def _caller(request: Request) -> Caller:
     return caller_of(request)
 
 
-Paging = Annotated[_Paging, Depends(_paging)]
 Own = Annotated[Memory, Depends(_memory)]
 Recalling = Annotated[Memory, Depends(_recalling)]
 Who = Annotated[Caller, Depends(_caller)]
