@@ -181,3 +181,7 @@ def test_a_bucket_holds_a_minutes_worth_and_refills_evenly():
     assert sum(not rates.wait("k", 700, 1e6) for _ in range(800)) == 700
     assert sum(not rates.wait("k", 700, 1e6 + 6.01) for _ in range(800)) == 70
     assert sum(not rates.wait("k", 700, 2e6) for _ in range(800)) == 700
+
+
+def test_no_cache_may_keep_one_users_answer_for_another(connect):
+    assert connect().get("/api/notes").headers["cache-control"] == "no-store"

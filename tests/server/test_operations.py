@@ -6,6 +6,7 @@ from backstory import Memory
 def test_health_and_readiness_need_no_key(serve, key_for):
     key_for(None)
     http = serve()
+    assert http.head("/health").status_code == 200
     assert [http.get(path).status_code for path in ("/health", "/ready", "/metrics")] == [200, 200, 401]
 
 

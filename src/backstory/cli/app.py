@@ -30,13 +30,12 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "erase": deleting.erase,
         "settings": upkeep.settings,
     },
-    "Serve": {"serve": serving.serve},
+    "Serve": {"serve": serving.serve, "move": moving.move},
     "Upkeep": {
         "status": upkeep.status,
         "catch-up": upkeep.catch_up,
         "backup": upkeep.backup,
         "encrypt": upkeep.encrypt,
-        "move": moving.move,
     },
 }
 

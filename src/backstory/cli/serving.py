@@ -22,7 +22,9 @@ _MEBIBYTE = 1 << 20
 
 
 def _option(name: str, help: str, panel: str | None = None, **more: Any) -> Any:
-    variable = "BACKSTORY_" + name.upper().replace("-", "_")
+    # Kubernetes sets BACKSTORY_PORT itself, to a URL, wherever there is a service of that name.
+    prefix = "BACKSTORY_LISTEN_" if name in ("host", "port") else "BACKSTORY_"
+    variable = prefix + name.upper().replace("-", "_")
     return typer.Option(f"--{name}", help=help, envvar=variable, rich_help_panel=panel, **more)
 
 
@@ -84,6 +86,7 @@ def serve(
         user_rate=user_rate,
     )
     _log_to_stderr()
+    running.allow_many_streams()
     with options.open(background=True, cache_bytes=cache * _MEBIBYTE) as store:
         options.memory(store)  # Checks the names now, and not in every request.
         with running.listen(store, host, port) as listener:

@@ -3,7 +3,7 @@
 import math
 import time
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -67,13 +67,13 @@ class Guard:
         except Refusal as refusal:
             await self._refuse(scope, refusal)(scope, receive, send)
             return
-        await self._app(scope, _limited(receive, limit), send)
+        await self._app(scope, _limited(receive, limit), _private(send))
 
     async def _admit(self, scope: Scope) -> None:
         secret, scope["headers"] = credentials.take(scope["headers"])
         headers, method, path = Headers(scope=scope), scope["method"], scope["path"]
         sites.check_origin(headers, method, self._settings.origins)
-        if path != "/health" or method != "GET":
+        if path != "/health" or not self._is_public(method, path):
             scope[READY] = await self._keyring.refresh()
         scope[credentials.SCOPE_KEY] = self._keyring
         if not self._keyring.required:
@@ -95,7 +95,9 @@ class Guard:
     def _is_public(self, method: str, path: str) -> bool:
         if path == self._sign_in:
             return method in ("GET", "POST")
-        return method == "GET" and (path in _PROBES or (bool(self._sign_in) and path.startswith(_STATIC)))
+        if path in _PROBES:
+            return method in ("GET", "HEAD")
+        return method == "GET" and self._sign_in is not None and path.startswith(_STATIC)
 
     def _check_rate(self, caller: Caller) -> None:
         rate = self._settings.rate if caller.user is None else self._settings.user_rate
@@ -133,3 +135,17 @@ def _limited(receive: Receive, limit: int) -> Receive:
         return message
 
     return counting
+
+
+def _private(send: Send) -> Send:
+    """All users share each URL, so a cache on the way must not keep an answer unless its route says so."""
+
+    async def marking(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message.setdefault("headers", [])
+            headers = MutableHeaders(scope=message)
+            headers.setdefault("cache-control", "no-store")
+            headers.setdefault("x-content-type-options", "nosniff")
+        await send(message)
+
+    return marking

@@ -1,5 +1,6 @@
 """`/health`, `/ready` and `/metrics`."""
 
+import asyncio
 from collections.abc import Iterator
 
 from fastapi import FastAPI, Request, Response
@@ -19,21 +20,22 @@ from backstory.store import jobs
 def install(app: FastAPI, store: Backstory) -> None:
     registry = metrics_of(app).registry
 
-    @app.get("/health")
+    @app.api_route("/health", methods=["GET", "HEAD"])
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.get("/ready")
+    @app.api_route("/ready", methods=["GET", "HEAD"])
     async def ready(request: Request) -> dict[str, str]:
         if not request.scope[guard.READY]:
             raise Refusal(503, "the store is unavailable; the server's log has the cause")
         return {"status": "ok"}
 
     @app.get("/metrics")
-    def metrics(request: Request) -> Response:
+    async def metrics(request: Request) -> Response:
         caller_of(request).may_see_all()
-        text = generate_latest(registry) + generate_latest(_StoreMetrics(store, request.scope[guard.READY]))
-        return Response(text, media_type=CONTENT_TYPE_LATEST)
+        # Not on the threads of the API, which may all be waiting for the store.
+        stored = await asyncio.to_thread(generate_latest, _StoreMetrics(store, request.scope[guard.READY]))
+        return Response(generate_latest(registry) + stored, media_type=CONTENT_TYPE_LATEST)
 
 
 class _StoreMetrics(Collector):

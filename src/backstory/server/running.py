@@ -1,6 +1,7 @@
 """Runs an app on uvicorn."""
 
 import socket
+import sys
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -13,6 +14,7 @@ from backstory.store import access
 
 # Longer than load balancers and SDKs keep an idle connection, so that it is never we who close one in use.
 _KEEP_ALIVE_SECONDS = 75
+_DESCRIPTORS = 10_000
 
 
 def listen(store: Backstory, host: str, port: int) -> socket.socket:
@@ -39,6 +41,17 @@ def listen(store: Backstory, host: str, port: int) -> socket.socket:
 def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def allow_many_streams() -> None:
+    """A proxied stream takes two descriptors, and macOS starts a process with 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def server_for(app: ASGIApp, grace: int = GRACE_SECONDS) -> uvicorn.Server:
