@@ -1,0 +1,50 @@
+from tests.window.histories import assistant
+
+
+def timeline(memory, name):
+    return [excerpt.text for excerpt in memory.about(name).timeline]
+
+
+def test_a_name_has_a_timeline_and_neighbours_with_sources(memory):
+    [later] = memory.add("Yesterday I met Anouk Baird in Lyon.", conversation="b", at="2025-09-01")
+    memory.add("Anouk keeps goats.", conversation="a", at="2025-02-01")
+    note = memory.remember("Anouk Baird works at Fenwick Dairy.", at="2025-10-01")
+    about = memory.about("anouk")
+    assert [excerpt.at.month for excerpt in about.timeline] == [2, 9, 10]
+    assert {link.name: link.latest.source for link in about.neighbours} == {
+        "Lyon": later.id,
+        "Fenwick Dairy": note.id,
+    }
+    assert memory.links()["Anouk Baird", "Lyon"] == 1
+
+
+def test_names_that_look_alike_stay_apart(memory):
+    memory.add(["Our vet is Armand.", "We flew to Arman, then met Mand."], conversation="c")
+    assert timeline(memory, "Arman") == ["We flew to Arman, then met Mand."]
+    assert timeline(memory, "Nobody") == []
+
+
+def test_ordinary_capitals_and_the_assistants_headings_are_not_names(memory):
+    said = ["Painting is calming. Thanks! On Mondays I see Idris.", assistant("Try these: Deep Breathing.")]
+    memory.add(said, conversation="c")
+    assert memory.names() == {"Idris": 1}
+
+
+def test_a_name_without_capitals_is_found_too(memory):
+    memory.add(["lunch with farah was fun", "我和小明去了苏州"], conversation="c")
+    assert timeline(memory, "Farah") == ["lunch with farah was fun"]
+    assert timeline(memory, "苏州") == ["我和小明去了苏州"]
+
+
+def test_stored_links_follow_forgetting_and_rewinding(store, memory):
+    said = memory.add(
+        [f"Day {n}: I rang {'Idris' if n % 100 == 0 else 'home'}." for n in range(600)], conversation="c"
+    )
+    assert memory.about("Idris").mentions == 6
+    assert store.catch_up(only=["links"]) == store.status().jobs
+    assert "links" not in [backlog.kind for backlog in store.status().jobs]
+    assert memory.names()["Idris"] == 6
+    memory.forget(said[100].id)
+    memory.rewind(said[450].id)
+    assert memory.about("Idris").mentions == 4
+    assert store.user("noah").about("Idris").mentions == 0
