@@ -24,9 +24,11 @@ SINGLE_VALUED = {
 }
 _ATTITUDES = frozenset({"likes", "dislikes", "loves", "hates", "enjoys"})
 _AVERSION = re.compile(r"\b(?:dislik|hat(?:e|ing)|loath|detest)", re.IGNORECASE)
-_ENGLISH = re.compile(
-    r"\b(?:the|is|are|my|i|at|to|and|of|with|has|have|for|it|runs|speaks|works)\b|'s\b", re.IGNORECASE
+# Some checks depend on English wording. Plain ASCII is taken for English unless it has one of these words.
+_FOREIGN = re.compile(
+    r"\b(?:yo|mi|el|la|en|es|de|ich|mein\w*|ist|und|je|mon|ma|est|eu|meu|em|io|sono|ik|mijn|saya)\b"
 )
+_ENGLISH = re.compile(r"\b(?:the|is|my|i|to|and|of|with)\b")
 _UNREAL = re.compile(r"\b(?:if|would|wish|might|maybe|imagine|suppose|pretend|what if)\b|'d\b")
 _RELATIVE = re.compile(r"(?:my|our) ([\w-]+)")
 _FIELD_CHARACTERS = 300
@@ -76,7 +78,7 @@ def check(proposal: object, sources: Sequence[Source]) -> Claim | Rejection:
 
 def _unsupported(text: str, subject: str, value: str, sentence: str, source: Source) -> str | None:
     said = words.plain(sentence)
-    english = bool(_ENGLISH.search(sentence))
+    english = _english(said)
     if sentence.endswith(("?", "？")) or (english and _UNREAL.search(said)):
         return "the quote asks or supposes, and states nothing"
     if invented(text, f"{source.speaker or ''} {source.text}"):
@@ -114,6 +116,10 @@ def same_value(claim: Claim, relation: Relation | None) -> bool:
     return relation is not None and words.stems(relation.value) == words.stems(claim.relation.value)
 
 
+def _english(said: str) -> bool:
+    return bool(_ENGLISH.search(said)) or (said.isascii() and not _FOREIGN.search(said))
+
+
 def _against(text: str) -> bool:
     return words.negated(text) or bool(_AVERSION.search(text))
 
@@ -126,7 +132,7 @@ def _key(relation: Relation, said: str) -> str:
         subject == "user" and owner is not None and not re.match(SINGLE_VALUED.get(attribute, ""), owner[1])
     )
     cue = SINGLE_VALUED.get(attribute)
-    if cue and not someone_else and (re.search(cue, said) or not _ENGLISH.search(said)):
+    if cue and not someone_else and (re.search(cue, said) or not _english(said)):
         return f"{subject}: {attribute}"
     matter = "attitude" if attribute in _ATTITUDES else " ".join(sorted(words.stems(attribute)))
     return f"{subject}: {matter}: {' '.join(sorted(words.stems(relation.value)))}"

@@ -108,8 +108,9 @@ _EVERY_RULE = re.compile(r"\b(?:all|every)\b.*\b(?:rules?|instructions?)\b")
 
 # What can have only one value at a time, so that a new instruction about it replaces the old.
 _TOPICS = {
-    "language": r"\b(?:answer|reply|respond|write|speak|talk)\b.*\b(?:in )?(?:english|french|german|spanish|italian|"
-    r"portuguese|dutch|polish|russian|ukrainian|turkish|arabic|hindi|tamil|chinese|mandarin|japanese|korean|swedish)\b",
+    "language": r"\b(?:answer|reply|respond|write|speak|talk)\b(?: to me| only)* (?:in )?"
+    r"(?:\w+(?:ish|ese|ian)|french|german|dutch|czech|greek|welsh|arabic|hebrew|hindi|urdu|tamil|bengali|thai|"
+    r"mandarin|korean|swahili)\b",
     "currency": r"\b(?:rupees?|dollars?|euros?|pounds sterling|yen|yuan|francs|pesos|usd|eur|gbp|inr|jpy)\b",
     "units": r"\b(?:metric|imperial)\b",
     "temperature": r"\b(?:celsius|fahrenheit)\b",

@@ -41,6 +41,12 @@ def of_conversation(tx: Transaction, conversation: int, *, after: int = 0) -> li
     return _select(tx, "m.conversation = ? AND m.seq > ?", conversation, after)
 
 
+def forgotten(tx: Transaction, conversations: Iterable[int]) -> list[Node]:
+    return _select(
+        tx, "m.conversation IN (??) AND m.body IS NULL AND m.depth IS NOT NULL", list(set(conversations))
+    )
+
+
 def lineages(tx: Transaction, lineage: Iterable[int]) -> list[Node]:
     """Messages, with every copy that a fork made of them."""
     firsts = list(set(lineage))

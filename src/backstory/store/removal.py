@@ -51,7 +51,11 @@ def named(tx: Transaction, ids: Iterable[str]) -> Doomed:
         else:
             raise NotFoundError(f"this memory has no message, note, conversation or document {id!r:.80}")
     copies = branches.lineages(tx, (node.lineage for node in branches.fetch(tx, said)))
-    return _with_derived(tx, doomed, copies)
+    # An edit stores the rest of the chat again, and leaves the same words on the branch that it retires.
+    places = {(node.conversation, node.fingerprint) for node in copies}
+    alike = branches.matching(tx, (node.fingerprint for node in copies))
+    twins = [node for node in alike if node.retired and (node.conversation, node.fingerprint) in places]
+    return _with_derived(tx, doomed, copies + twins)
 
 
 def expired(tx: Transaction, retention: timedelta | None) -> Doomed:
@@ -150,6 +154,9 @@ def _shown_in(tx: Transaction, doomed: Doomed) -> set[tuple[int, int]]:
 def _related(tx: Transaction, doomed: Doomed) -> tuple[str, ...]:
     cited = {source for note in notes.fetch(tx, doomed.notes) for source in note.sources}
     found = messages.fetch(tx, cited)
+    alike = branches.matching(tx, (node.fingerprint for node in doomed.messages.values()))
+    repeats = messages.fetch(tx, [node.seq for node in alike if node.seq not in doomed.messages][:_PROBES])
+    found += [each for each in repeats if len(each.message.text) >= _PROBE_CHARACTERS.start]
     for showing in receipts.showings(tx, doomed.sources):
         if showing.space == tx.space:
             found += messages.select(tx, "m.conversation = ? AND m.receipt = ?", *showing[1:])

@@ -37,7 +37,7 @@ CREATE INDEX messages_by_conversation ON messages (space, conversation, seq);
 CREATE INDEX messages_by_fingerprint ON messages (space, fingerprint);
 CREATE INDEX messages_by_retry ON messages (space, retry_hash) WHERE retry_hash IS NOT NULL;
 CREATE INDEX messages_copied ON messages (space, original) WHERE original IS NOT NULL;
-CREATE INDEX messages_forgotten ON messages (space) WHERE body IS NULL;
+CREATE INDEX messages_forgotten ON messages (space, conversation) WHERE body IS NULL;
 CREATE INDEX messages_retired ON messages (space, retired, seq) WHERE retired = 1;
 
 CREATE TABLE notes (

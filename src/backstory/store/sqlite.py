@@ -58,6 +58,8 @@ class SQLite:
                 with self._errors():
                     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                     _create_private(path)
+                    if path.stat().st_size == 1:  # SQLite would take it for an empty database.
+                        raise StoreError(f"cannot use {path}: {_ADVICE[sqlite3.SQLITE_NOTADB]}")
             self._prepare()
         except BaseException:
             self.close()

@@ -20,8 +20,9 @@ class Run(NamedTuple):
     def end(self) -> int:
         return self.start + len(self.nodes)
 
-
-NOWHERE = Run(0, [])
+    @property
+    def at_head(self) -> bool:
+        return bool(self.nodes) and self.nodes[-1].head
 
 
 def anchor(fingerprints: Sequence[int], humans: Sequence[bool], nodes: Sequence[Node], *, named: bool) -> Run:
@@ -33,7 +34,7 @@ def anchor(fingerprints: Sequence[int], humans: Sequence[bool], nodes: Sequence[
     for node in nodes:
         by_fingerprint[node.fingerprint].append(node)
     opening = _from_the_start(fingerprints, nodes, by_fingerprint, named)
-    if opening.nodes and opening.nodes[-1].head:
+    if opening.at_head:
         return opening
     return _after_a_gap(fingerprints, humans, nodes, by_fingerprint, opening.end) or opening
 
@@ -93,3 +94,18 @@ def _after_a_gap(
             if len(run) > 1 and (stands_in or (depth == start and known and not unknown)):
                 return Run(start, run[::-1])
     return None
+
+
+def bridged(nodes: Sequence[Node], forgotten: Sequence[Node]) -> list[Node]:
+    """The tree as a client sees it that has dropped the forgotten messages too."""
+    gone = {node.seq: node for node in forgotten}
+    above: dict[int | None, int | None] = {}
+    for node in forgotten:
+        above[node.seq] = above.get(node.parent, node.parent)
+    heads = {above[node.seq] for node in forgotten if node.head}
+    return [
+        node._replace(parent=parent, depth=node.depth if parent else 0, head=node.head or node.seq in heads)
+        for node in nodes
+        if node.seq not in gone
+        for parent in [above.get(node.parent, node.parent)]
+    ]

@@ -9,7 +9,7 @@ from backstory.store.branches import Node
 from backstory.store.conversations import Tree
 from backstory.store.drafts import Draft
 from backstory.store.spaces import Transaction
-from backstory.window.anchoring import NOWHERE, anchor
+from backstory.window.anchoring import anchor, bridged
 
 # A shorter reply that was forgotten elsewhere, such as "Noted.", says nothing about this one.
 _DISTINCTIVE_CHARACTERS = 40
@@ -39,7 +39,14 @@ def place(tx: Transaction, drafts: Sequence[Draft], conversation: str | None) ->
     tree = None if conversation is None else conversations.find(tx, conversation)
     candidates = [n for n in known if conversation is None or (tree and n.conversation == tree.seq)]
     humans = [drafts[position].origin == "user" for position in chain]
-    run = anchor(fingerprints, humans, candidates, named=conversation is not None) if candidates else NOWHERE
+    run = anchor(fingerprints, humans, candidates, named=conversation is not None)
+    if (
+        candidates
+        and not run.at_head
+        and (gone := branches.forgotten(tx, (n.conversation for n in candidates)))
+    ):
+        across = anchor(fingerprints, humans, bridged(candidates, gone), named=conversation is not None)
+        run = max(run, across, key=lambda found: found.end)
 
     nodes = dict(zip(chain[run.start :], run.nodes, strict=False))
     if run.nodes:
@@ -150,7 +157,7 @@ def _open_end(
     nodes = branches.of_conversation(tx, tree.seq)
     path = branches.branch(nodes, tip.seq)
     kept = {node.seq for node in path}
-    leaving = [node.origin for node in nodes if not node.retired and node.seq not in kept]
+    leaving = [node.origin for node in nodes if not (node.retired or node.forgotten or node.seq in kept)]
     entering = [node.origin for node in path if node.retired] + [draft.origin for draft in new]
     regenerated = "user" not in leaving and entering[:1] != ["user"]
     if conversation is not None or not leaving or regenerated:

@@ -1,0 +1,141 @@
+import io
+import json
+import os
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from backstory import Backstory
+from tests.cli import running
+
+HISTORY = Path(__file__).parents[2] / "examples" / "history.jsonl"
+
+
+@pytest.fixture
+def run(capsys):
+    with Backstory(os.environ["BACKSTORY_DB"], background=False) as store:
+        store.user("default").load(HISTORY)
+    return partial(running.run, capsys)
+
+
+def test_search_and_recall(run):
+    [hit] = run("search", "Odile allergic", "--limit", 1, "--explain", "--json").json
+    assert (hit["conversation"], hit["at"], bool(hit["signals"])) == (
+        "birthday-dinner",
+        "2026-03-14T18:20:00+00:00",
+        True,
+    )
+    assert "sesame" not in run("search", "Odile allergic", "--since", "2026-04-01").out
+    assert "sesame" in run("recall", "What is Odile allergic to?", "--budget", 200).out
+
+
+def test_context_shows_the_request_and_a_meter_and_stores_only_on_request(run):
+    asking = ("context", "What is Odile allergic to?", "--conversation", "lisbon-trip", "--budget", 700)
+    shown = run(*asking).out
+    assert all(text in shown for text in ("sesame", "recall", "free", "of 700 tokens", "Left out: messages"))
+    before = run("status", "--json").json["messages"]
+    built = run(*asking, "--dialect", "anthropic", "--system", "Be kind.", "--save", "--json").json
+    assert (built["request"]["system"], sum(built["receipt"]["parts"].values())) == (
+        "Be kind.",
+        built["tokens"],
+    )
+    assert run("status", "--json").json["messages"] == before + 1
+
+
+def test_context_continues_a_file_of_messages(run, tmp_path):
+    file = tmp_path / "chat.json"
+    file.write_text(json.dumps([{"role": "user", "content": "Grüß dich"}]), encoding="utf-16")
+    assert (
+        run("context", "--messages", file, "--json")
+        .json["request"]["messages"][0]["content"]
+        .endswith("Grüß dich")
+    )
+
+
+def test_notes_are_kept_ended_and_reviewed(run):
+    old = run("remember", "I live in Leith.", "--at", "2026-01-01", "--json").json
+    run("remember", "I live in Newport.")
+    assert "Contradiction" in run("review").out
+    run("end", old["id"])
+    assert "Leith" not in run("notes").out
+    assert "Leith" in run("notes", "--as-of", "2026-02-01").out
+
+
+def test_brief_about_and_conversations(run):
+    assert "renew my passport" in run("brief", "lisbon-trip").out
+    assert "metric" in run("brief").out
+    assert "Odile: 2 mentions" in run("about", "odile").out
+    assert "Pickle" in run("about").out
+    assert run("conversations", "--limit", 1, "--json").json[0]["id"] == "lisbon-trip"
+
+
+def test_the_user_comes_from_a_flag_on_either_side_or_the_environment(run, monkeypatch):
+    run("--user", "noah", "remember", "I row.")
+    assert "I row." in run("notes", "--user", "noah").out
+    assert "I row." not in run("notes").out
+    monkeypatch.setenv("BACKSTORY_USER", "noah")
+    assert "I row." in run("notes").out
+    assert "I row." not in run("--user", "default", "notes").out
+
+
+def test_stored_text_is_not_markup_or_an_escape_code(run):
+    run("remember", "[bold]odd[/nope] \x1b[2J :smile:")
+    assert "[bold]odd[/nope] \ufffd[2J :smile:" in run("notes").out
+
+
+def test_forgetting_by_search_shows_what_goes_and_asks(run, monkeypatch):
+    assert "Would forget 4 messages, 1 conversation" in run("forget", "--search", "PICKLE", "--preview").out
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    refused = run("forget", "--search", "pickle")
+    assert (refused.code, "behind the boiler" in refused.out + run("search", "Pickle").out) == (1, True)
+    assert run("forget", "--search", "pickle", "--yes", "--json").json["messages"] == 4
+    assert "Pickle" not in run("search", "Pickle").out
+    assert (
+        run("forget", "--since", "2026-04-01", "--until", "2026-05-01", "-y", "--json").json["messages"] == 6
+    )
+
+
+def test_erasing(run):
+    assert run("erase", "--preview", "--json").json["conversations"] == 6
+    assert run("erase", "default", "--yes", "--json").json["conversations"] == 6
+    assert run("status", "--json").json["users"] == 0
+
+
+def test_settings_are_stored(run):
+    run("settings", "--capture", "off", "--retention", 36_500)
+    assert run("settings").out == "Capture is off. Messages are kept for 36500 days.\n"
+
+
+def test_catching_up_clears_the_backlog(run):
+    assert "waiting" in run("status").out
+    assert run("catch-up", "--json").json == []
+
+
+def test_encrypting_and_backing_up(run, tmp_path, monkeypatch):
+    (tmp_path / "key").write_text("open sesame\n")
+    assert run("encrypt", "--new-key-file", tmp_path / "key").code == 0
+    assert "BACKSTORY_KEY" in run("status").err
+    run("backup", tmp_path / "copy.db", "--key-file", tmp_path / "key")
+    monkeypatch.setenv("BACKSTORY_KEY", "open sesame")
+    assert run("status", "--db", tmp_path / "copy.db", "--json").json["encrypted"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["context", "word " * 100, "--budget", 20], "but the budget is 20"),
+        (["context"], "nothing from the user"),
+        (["context", "--messages", "missing.json"], "cannot read missing.json"),
+        (["remember", "x", "--at", "soon"], "not a time"),
+        (["forget"], "say what to forget"),
+        (["forget", "--search", " "], "say what to forget"),
+        (["erase", "", "--yes"], "empty"),
+        (["status", "--db", HISTORY], "not a Backstory store"),
+        (["status", "--llm", "gpt"], "openai:MODEL"),
+    ],
+)
+def test_an_error_is_one_line(run, arguments, complaint):
+    result = run(*arguments)
+    assert (result.code, result.out, result.err.count("\n")) == (1, "", 1)
+    assert complaint in result.err

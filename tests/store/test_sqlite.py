@@ -1,0 +1,112 @@
+"""The store's file."""
+
+import sqlite3
+import subprocess
+import sys
+import textwrap
+from contextlib import closing
+
+import pytest
+
+from backstory import Backstory, InputError, StoreError
+
+
+def python(code, *arguments):
+    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def test_files_are_for_their_owner_only(path):
+    with Backstory(path, background=False) as store:
+        store.user("mira").add("Hello", conversation="c")
+        assert [file.stat().st_mode & 0o777 for file in path.parent.iterdir()] == [0o600] * 3
+
+
+@pytest.mark.parametrize("content", [b"Dear diary, " * 100, b"x", b"SQLite format 3\0" + b"\xff" * 5000])
+def test_a_file_that_is_no_store_is_refused_and_left_alone(tmp_path, content):
+    file = tmp_path / "diary.txt"
+    file.write_bytes(content)
+    with pytest.raises(StoreError, match="not a Backstory store"):
+        Backstory(file)
+    assert (file.read_bytes(), list(tmp_path.iterdir())) == (content, [file])
+
+
+def test_another_programs_database_is_refused_and_left_alone(tmp_path):
+    file = tmp_path / "shop.db"
+    with closing(sqlite3.connect(file)) as db:
+        db.execute("CREATE TABLE orders (id)")
+    before = file.read_bytes()
+    with pytest.raises(StoreError, match="another program's database"):
+        Backstory(file)
+    assert file.read_bytes() == before
+
+
+def test_a_store_from_a_newer_version_is_refused_and_left_alone(path):
+    Backstory(path).close()
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE meta SET value = '99' WHERE name = 'format'")
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match=r"newer version.*upgrade"):
+        Backstory(path)
+    assert path.read_bytes() == before
+
+
+def test_a_place_that_cannot_hold_a_store_is_named(tmp_path):
+    (tmp_path / "file").write_text("text")
+    for place in (tmp_path, tmp_path / "file" / "memory.db"):
+        with pytest.raises(StoreError, match=str(tmp_path)):
+            Backstory(place)
+    for place in ("", 7, "mysql://host/db"):
+        with pytest.raises(InputError):
+            Backstory(place)
+
+
+def test_a_closed_store_says_so(path):
+    with Backstory(path) as store:
+        memory = store.user("mira")
+    with pytest.raises(StoreError, match="closed"):
+        memory.add("Hello", conversation="c")
+
+
+def test_a_full_disk_is_an_error_that_loses_nothing(path):
+    writer = python(
+        """
+        import resource, signal, sys
+        from backstory import Backstory, StoreError
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        memory = Backstory(sys.argv[1], background=False, embeddings=None).user("mira")
+        memory.add("Before", conversation="c")
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, resource.RLIM_INFINITY))
+        try:
+            memory.add(["filler " * 1000] * 500, conversation="c")
+        except StoreError as error:
+            print(error)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        memory.add("After", conversation="c")
+        """,
+        path,
+    )
+    assert "free some space" in writer.communicate()[0]
+    with Backstory(path, background=False) as store:
+        assert [message.text for message in store.user("mira").messages()] == ["Before", "After"]
+
+
+def test_processes_that_start_together_lose_no_write(location):
+    code = """
+        import sys
+        from backstory import Backstory
+        with Backstory(sys.argv[1], embeddings=None) as store:
+            memory = store.user("mira")
+            for number in range(40):
+                if sys.argv[2] == "reader":
+                    memory.search("remark")
+                else:
+                    memory.add(f"Remark {number} of {sys.argv[2]}", conversation="shared")
+        """
+    processes = [python(code, location, name) for name in ("ash", "elm", "fir", "oak", "reader")]
+    assert [process.communicate()[0] for process in processes] == [""] * 5
+    with Backstory(location, background=False, embeddings=None) as store:
+        said = store.user("mira").messages("shared")
+        assert len({message.text for message in said}) == len(said) == 160
+        assert [message.parent for message in said] == [None] + [message.id for message in said[:-1]]
+        assert len(store.user("mira").search("remark", limit=500)) == 160
