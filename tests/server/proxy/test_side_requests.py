@@ -1,0 +1,52 @@
+import pytest
+
+from backstory.server.proxy.chats import Chat
+from backstory.server.proxy.side_requests import is_side_request
+from tests.server.proxy.clients import TOOLS, request, user
+
+NAMER = {"role": "system", "content": "Generate a brief title for the following conversation."}
+REPLY = {"role": "assistant", "content": "About an hour."}
+
+
+def side(dialect, *messages, **more):
+    return is_side_request(Chat(dialect, b"", request(dialect, *messages, **more)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "### Task:\nPick two labels.\n### Chat History:\n<chat_history>\nUSER: hi\n</chat_history>",
+        "Provide a 4-word title for the conversation, in plain words.\n\nUser: hi",
+        "Please generate a five word title summarizing our conversation without quotes.",
+        "Read it all, and give this conversation a name.",
+        "Create three tags for this chat.",
+        "Suggest two follow-up questions that the user might ask.",
+        "[SUGGESTION MODE: guess the next input]",
+    ],
+)
+def test_a_front_ends_task_is_recognised(dialect, text):
+    assert side(dialect, text)
+    assert side(dialect, "How long is the walk?", REPLY, user([{"type": "text", "text": text}]))
+    assert not side(dialect, text, REPLY, "How long is the walk?")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Suggest a title for my essay on otters.",
+        "Write a title for the chat app that I am building.",
+        "Create tags for the conversation class that I teach on Mondays.",
+        "Suggest follow-up questions for my job interview.",
+        "Summarize our conversation so far.",
+        "### Task:\nAnswer from the sources.\n<context>Otters hold hands.</context>\nDo otters sleep afloat?",
+    ],
+)
+def test_a_persons_own_request_is_not(text):
+    assert not side("openai", text)
+
+
+def test_a_system_prompt_counts_only_for_a_lone_message_without_tools():
+    assert side("openai", NAMER, "How long is the walk?")
+    assert side("anthropic", "How long is the walk?", system=[{"type": "text", "text": NAMER["content"]}])
+    assert not side("openai", NAMER, "How long is the walk?", tools=TOOLS["openai"])
+    assert not side("openai", NAMER, "How long is the walk?", REPLY, "And back?")
