@@ -37,6 +37,28 @@ def test_passages_cite_the_file_and_its_heading_or_page(memory, file, name, cont
     assert "track" not in memory.get(hit.source).text
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("id,1,user,Seë Tödâ-Roçrîgé,the café", "utf-8"),
+        ("░▒▓█ ÀÉÎ ±§¶ \x1b[0m and a padded field\0", "utf-8"),
+        ("José, señor, naïve: 5 €", "cp1252"),
+        ("Привет, как дела у тебя сегодня", "cp1251"),
+        ("週末に京都へ行きました", "cp932"),
+        ("Plain words, with no mark", "utf-16-le"),
+    ],
+)
+def test_text_is_read_in_the_encoding_that_it_was_saved_in(memory, file, text, encoding):
+    loaded = memory.load(file("a.txt", text.encode(encoding)))
+    assert memory.documents()[0].text == text
+    assert bool(loaded.warnings) == encoding.startswith("cp")
+
+
+def test_a_page_may_declare_its_encoding(memory, file):
+    memory.load(file("a.html", '<meta charset="iso-8859-2"><p>Łódź</p>'.encode("iso-8859-2")))
+    assert memory.documents()[0].text == "Łódź"
+
+
 def test_a_changed_file_replaces_its_passages_and_keeps_its_id(memory, file):
     memory.load(file("bees.md", GUIDE))
     before = find(memory, "cork")

@@ -80,6 +80,8 @@ def _word(data: bytes) -> str:
 def _html(markup: bytes | str) -> str:
     limits.within(len(markup), MARKUP_BYTES, "its HTML", "bytes")
     bs4, markdownify = _library("bs4"), _library("markdownify")
+    if isinstance(markup, bytes) and not bs4.dammit.EncodingDetector.find_declared_encoding(markup, True):
+        markup, _ = decoding.decode(markup)
     with warnings.catch_warnings(action="ignore", category=bs4.UnusualUsageWarning):
         page = bs4.BeautifulSoup(markup, "html.parser")
     for unseen in page.select("title, script, style, template, noscript, nav, svg, [hidden]"):

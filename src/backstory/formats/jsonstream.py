@@ -88,7 +88,7 @@ class _Values:
             elif opener == "{":
                 yield from self._object()
             else:
-                raise self._invalid("Expecting an array or an object")
+                raise self._invalid(f"{opener!r} opens no array or object")
 
     def _items(self) -> Iterator[Parsed | Skipped]:
         for number, _ in enumerate(self._members("]"), 1):

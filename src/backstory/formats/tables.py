@@ -57,7 +57,7 @@ def _rows(
 
 def _whole_lines(head: bytes) -> bytes:
     """`head` without a last line that may stop in the middle of a character."""
-    if len(head) < HEAD_BYTES or b"\0" in head:
+    if len(head) < HEAD_BYTES or b"\0" in head[:4]:
         return head
     return head[: head.rfind(b"\n") + 1] or head
 
