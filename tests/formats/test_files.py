@@ -35,6 +35,12 @@ def test_only_the_shards_of_an_export_are_read(memory, file, tmp_path, form):
     assert (reports[0][0], reports[-1][0]) == (0, reports[-1][1])
 
 
+def test_a_folder_is_no_export_just_because_of_one_name(memory, file):
+    file("in/conversations.json", [said("user", "Hello.")])
+    loaded = memory.load(file("in/notes.md", "Some notes.").parent)
+    assert (loaded.messages, loaded.documents) == (1, 1)
+
+
 def test_a_folder_and_its_zip_give_the_same_names(memory, file):
     memory.load(file("guide/rope/knots.md", "Tie a bowline.").parents[1])
     assert memory.load(file("Archive.zip", zipped({"guide/rope/knots.md": "Tie a bowline."}))).known == 1

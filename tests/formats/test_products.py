@@ -172,11 +172,14 @@ def test_claude_code_keeps_the_dialogue_alone(memory, file):
         log_record("5", "4", "user", "So far: a clock.", isCompactSummary=True),
         log_record("6", None, "user", "Search the tree.", isSidechain=True),
         log_record("7", "5", "assistant", "Fixed."),
+        log_record("8", "7", "user", "What is <command-name> for?"),
     )
     loaded = memory.load(file("log.jsonl", log + '{"type": "user", "mess'))
-    assert everything(memory) == {"session": ["Fix the clock.", "Looking.", "Fixed."]}
+    assert everything(memory) == {
+        "session": ["Fix the clock.", "Looking.", "Fixed.", "What is <command-name> for?"]
+    }
     assert memory.conversations()[0].title == "Flaky clock"
-    assert loaded.skipped[0].place.endswith("line 10")
+    assert loaded.skipped[0].place.endswith("line 11")
 
 
 def test_a_rewind_in_claude_code_retires_what_it_abandoned(memory, file):

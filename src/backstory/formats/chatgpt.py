@@ -23,7 +23,9 @@ def read(place: str, record: Json) -> Iterator[Chat | Skipped]:
     if leaf not in nodes:
         leaf = max(reversed(trees.leaves(parents)), key=lambda id: _created(nodes[id]), default="")
     branch = trees.branch(parents, leaf)
-    name = field(record, "conversation_id", str) or field(record, "id", str) or next(iter(branch), "")
+    title = field(record, "title", str)
+    name = field(record, "conversation_id", str) or field(record, "id", str)
+    name = name or f"{title} {record.get('create_time')}"
 
     turns = []
     at = dates.stamp(record.get("create_time"))
@@ -38,9 +40,7 @@ def read(place: str, record: Json) -> Iterator[Chat | Skipped]:
             yield Skipped(f"{place}, message {id}", str(error))
     updated = max(filter(None, (at, dates.stamp(record.get("update_time")))), default=None)
     private = record.get("is_do_not_remember") is True
-    yield Chat(
-        place, name, turns, field(record, "title", str), exported=True, updated=updated, private=private
-    )
+    yield Chat(place, name, turns, title, exported=True, updated=updated, private=private)
 
 
 def _created(node: Json) -> float:

@@ -32,8 +32,9 @@ def conversation(place: str, record: Json) -> Iterator[Chat | Skipped]:
         except InputError as error:
             yield Skipped(f"{place}, message {id}", str(error))
     updated = max(filter(None, (at, dates.stamp(record.get("updated_at")))), default=None)
-    name = field(record, "uuid", str) or next(iter(messages), "")
-    yield Chat(place, name, turns, field(record, "name", str), exported=True, updated=updated)
+    title = field(record, "name", str)
+    name = field(record, "uuid", str) or f"{title} {record.get('created_at')}"
+    yield Chat(place, name, turns, title, exported=True, updated=updated)
 
 
 def _live(messages: dict[str, Json], leaf: str) -> list[str]:

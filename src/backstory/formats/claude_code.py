@@ -12,11 +12,11 @@ from backstory.records import Json
 _NOT_SPEECH = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage", "isVisibleInTranscriptOnly")
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation")
 # What the program itself puts in the person's turn.
-_INSERTED = re.compile(
-    r"<(system-reminder|(?:local-)?command-[a-z]+|bash-[a-z]+|ide_[a-z_]+|task-notification|[a-z-]+-hook)>"
-    r".*?(?:</\1>|\Z)|\[Request interrupted by user[a-z ]*\]",
-    re.DOTALL,
+_TAGS = (
+    "system-reminder|command-(?:name|message|args)|local-command-(?:stdout|stderr|caveat)|task-notification|"
+    "bash-(?:input|stdout|stderr)|ide_(?:opened_file|selection|diagnostics)|user-prompt-submit-hook"
 )
+_INSERTED = re.compile(rf"<({_TAGS})>(?:(?!<\1>).)*?</\1>|\[Request interrupted by user[a-z ]*\]", re.DOTALL)
 
 
 def recognises(record: Json) -> bool:

@@ -1,7 +1,6 @@
 """Finds the files under a path. Folders are walked, and zips are read in place."""
 
 import io
-import lzma
 import os
 import re
 import zipfile
@@ -9,6 +8,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
@@ -26,9 +26,10 @@ _SHARD = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
 _EXPORTED = re.compile(
     rf"(?:.*/)?(?:{_SHARD.pattern}|memories\.json|projects(?:/[^/]+)?\.json|[^/]+\.zip)", re.IGNORECASE
 )
+_COMPANIONS = ("chat.html", "user.json", "users.json", "export_manifest.json", "shared_conversations.json")
 _SESSION = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CLUTTER = (".", "~$", "__MACOSX", "node_modules")
-_DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 class File(NamedTuple):
@@ -121,7 +122,7 @@ class Walk:
 
     def __iter__(self) -> Iterator[File | Skipped | Caution]:
         for name, (path, size) in self._files.items():
-            yield from self._enter(name, str(path), lambda p=path: self._begin(p), Allowance.of(size), 0)  # type: ignore[misc]
+            yield from self._enter(name, str(path), partial(self._begin, path), Allowance.of(size), 0)
             self._before += size
         if self._passed:
             yield Caution(
@@ -159,17 +160,14 @@ class Walk:
         # The zip of a folder gives the names that the folder gives.
         enclosed = len({name.partition("/")[0] + "/" * ("/" in name) for name in visible}) == 1
 
-        def begin(member: zipfile.ZipInfo) -> Callable[[], IO[bytes]]:
-            def opened() -> IO[bytes]:
-                allowance.spend(member)
-                with _zip_errors():
-                    return zipped.open(member)
-
-            return opened
+        def begin(member: zipfile.ZipInfo) -> IO[bytes]:
+            allowance.spend(member)
+            with _zip_errors():
+                return zipped.open(member)
 
         for name in self._choose(visible):
             full = name if enclosed and "/" in name and "/" not in folder else f"{folder}/{name}"
-            yield from self._enter(full, f"{place}/{name}", begin(members[name]), allowance, depth)
+            yield from self._enter(full, f"{place}/{name}", partial(begin, members[name]), allowance, depth)
 
     def _list(self, root: Path) -> Iterator[tuple[str, tuple[Path, int]]]:
         def refuse(error: OSError) -> None:
@@ -185,6 +183,7 @@ class Walk:
         """Leaves out what accompanies an export, such as `chat.html`, which holds hidden text too."""
         paths = {name: PurePosixPath(name) for name in names}
         exports = {path.parent for path in paths.values() if _SHARD.fullmatch(path.name)}
+        exports &= {path.parent for path in paths.values() if path.name in _COMPANIONS}
         sessions = {path.with_suffix("") for path in paths.values() if _SESSION.fullmatch(path.stem)}
         chosen = []
         for name, path in paths.items():

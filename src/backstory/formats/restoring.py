@@ -127,7 +127,7 @@ class _Restoration:
             if alone and tx.settings == Settings():
                 tx.settings = self._settings
                 if tx.settings.retention and (earliest := removal.earliest(tx)):
-                    jobs.schedule(tx, "retention", earliest + tx.settings.retention)
+                    jobs.schedule(tx, jobs.RETENTION, earliest + tx.settings.retention)
         if self._settings not in (tx.settings, Settings()):
             self._tally.warn(
                 "the archive's settings for capture and retention were not applied, since this space has "
