@@ -26,8 +26,8 @@ SHIPPED = Path(network.__file__).with_name("weights.json")
 SHARES = {"LoCoMo": 3, "LongMemEval": 3, "BEAM 100K": 2.5, "BEAM 500K": 0.5, "BEAM 1M": 0.15, "PrefEval": 0.4}
 _OTHER_SHARE = 0.6
 RANKER = training.Recipe(hidden=12, members=4, steps=1200, batch=32, hidden_decay=0.008)
-GATE = training.Recipe(hidden=6, members=2, steps=1500, batch=256, hidden_decay=0.004)
-MISS_COST = 5
+GATE = training.Recipe(hidden=8, members=2, steps=1000, batch=256, linear_decay=0.0001, hidden_decay=0.001)
+MISS_COST = 3.5
 """How much worse it is to withhold evidence than to recall something needlessly."""
 
 
@@ -73,6 +73,8 @@ def fitter(found: list[Example], *, gate: bool) -> Callable[[int | None], Networ
     folds, names = np.array([e.fold for e in found]), found[0].names
     if not gate:
         return lambda fold: training.ranker(names, signals, labels, shares * (folds != fold), RANKER)
+    # Recalling needlessly costs a few tokens in a small space, and the whole allowance in a large one.
+    shares *= np.where(labels, 1, 2.5 ** signals[:, 0, names.index("relevance.size")].clip(-1, 0.5))
     shares *= np.where(labels, MISS_COST / shares[labels == 1].sum(), 1 / shares[labels == 0].sum())
     return lambda fold: training.gate(names, signals[:, 0], labels, shares * (folds != fold), GATE)
 

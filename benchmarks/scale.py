@@ -74,7 +74,7 @@ def write(folder: Path, texts: list[str], queries: list[str], count: int) -> dic
             for at in [START + timedelta(days=n)]
         )
         writing += cpu(memory.search, queries[0])  # Whatever is left to the first search counts too.
-        return {"write, µs a message": 1e6 * writing / count, "writer's peak memory, MB": _peak()}
+        return {"write, µs a message": 1e6 * writing / count, "writer's peak memory, MB": peak_memory()}
 
 
 def embed(folder: Path, texts: list[str], queries: list[str], count: int) -> dict[str, float]:
@@ -105,11 +105,11 @@ def read(folder: Path, texts: list[str], queries: list[str], count: int) -> dict
         "search, ms": 1000 * fmean(warm),
         "after a write, ms": 1000 * fmean(after),
         "fresh process's first search, s": first,
-        "reader's peak memory, MB": _peak(),
+        "reader's peak memory, MB": peak_memory(),
     }
 
 
-def _peak() -> float:
+def peak_memory() -> float:
     status = Path("/proc/self/status")
     if status.exists():  # On Linux, `ru_maxrss` starts from the parent's.
         return int(status.read_text().split("VmHWM:")[1].split()[0]) / 1024

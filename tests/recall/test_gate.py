@@ -47,3 +47,11 @@ def test_what_the_window_shows_is_not_recalled_and_nor_is_filler_in_its_place(ei
         {"role": "assistant", "content": "Understood."},
     ]
     assert recalled(either, "Which pontoon does the regatta start from?", earlier) == []
+
+
+def test_a_stated_preference_arrives_for_a_request_that_it_bears_on(store, lived_in):
+    lived_in.add("I can't stand spicy food.", conversation="taste")
+    store.catch_up()
+    assert "I can't stand spicy food." in recalled(
+        lived_in, "Can you recommend a curry for me to order tonight?"
+    )

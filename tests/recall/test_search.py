@@ -173,3 +173,15 @@ def test_another_users_words_do_not_move_a_score(store, lived_in):
     store.user("other").add(["fern window ferns"] * 100, conversation="c")
     store.user("other").search("fern")
     assert lived_in.search("fern by the window", now="2024-02-01") == before
+
+
+def test_asking_what_the_assistant_said_prefers_its_turn(either):
+    either.add(
+        [
+            {"role": "user", "content": "I need a varnish for an oak table."},
+            {"role": "assistant", "content": "For an oak table, a matt polyurethane varnish wears best."},
+        ],
+        conversation="new",
+    )
+    assert either.search("Which varnish did you recommend?")[0].origin == "assistant"
+    assert either.search("What did I need varnish for?")[0].origin == "user"

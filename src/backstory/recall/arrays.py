@@ -1,6 +1,6 @@
 """The few array operations that numpy lacks."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -11,18 +11,25 @@ Array = NDArray[Any]
 class Growing:
     """An array that is appended to in amortised constant time. `values` is what it holds."""
 
-    def __init__(self, dtype: DTypeLike, *width: int) -> None:
+    def __init__(self, dtype: DTypeLike, *width: int, order: Literal["C", "F"] = "C") -> None:
         self._buffer: Array = np.zeros((0, *width), dtype)
+        self._order = order
         self.values = self._buffer
 
     def extend(self, rows: Array) -> None:
         used = len(self.values)
         needed = used + len(rows)
-        if needed > len(self._buffer):
-            self._buffer = np.empty((needed + needed // 4, *self._buffer.shape[1:]), self._buffer.dtype)
-            self._buffer[:used] = self.values
+        self.reserve(needed)
         self._buffer[used:needed] = rows
         self.values = self._buffer[:needed]
+
+    def reserve(self, rows: int) -> None:
+        """Room that is not written to takes no memory, and growing takes twice the array's for a moment."""
+        if rows > len(self._buffer):
+            shape = (rows + rows // 2, *self._buffer.shape[1:])
+            self._buffer = np.empty(shape, self._buffer.dtype, self._order)
+            self._buffer[: len(self.values)] = self.values
+            self.values = self._buffer[: len(self.values)]
 
 
 def offsets(counts: Array) -> Array:

@@ -71,14 +71,15 @@ def _varied(scores: Array, digests: Array, count: int) -> Array:
 
 def _word_scores(question: Question, index: Index, live: Array) -> Array:
     """BM25, in which a close word counts for part of the one that was asked for."""
+    postings = index.scan(question.related) if question.all_common else index.postings
     close, words = np.nonzero(question.likeness)
     likeness = question.likeness[close, words]
     # The words themselves, and then the closest of the others for as long as they are cheap to follow.
     order = np.argsort(-likeness * question.weights[words] - 100 * (likeness == 1), kind="stable")
-    cost = np.cumsum(index.postings.frequencies(question.related[close[order]]))
+    cost = np.cumsum(postings.frequencies(question.related[close[order]]))
     kept = order[(cost <= _MOST_POSTINGS) | (likeness[order] == 1)]
     close, words, likeness = close[kept], words[kept], likeness[kept]
-    which, sources, counts = index.postings.find(question.related[close])
+    which, sources, counts = postings.find(question.related[close])
     lengths = index["length"]
     # Capped, or the one mention in a very long message could never surface.
     dilution = np.minimum(lengths[sources] / np.float32(lengths.mean(dtype=np.float64) + 1), 6)

@@ -15,7 +15,7 @@ NONE = -1
 """Stands for a neighbour that does not exist. As a position, it picks an array's spare last element."""
 
 _BYTES_PER_WORD = 250
-_BYTES_PER_TOKEN = 9
+_BYTES_PER_TOKEN = 7
 _BYTES_PER_SOURCE = 120
 
 
@@ -99,11 +99,15 @@ class Index:
             return
         rows = np.arange(first, first + len(sources))
         known = len(self.terms)
-        tokens = self._learn_words(segment.words)[segment.tokens]
-        found_terms = self["word_term"][tokens]
+        words, local = self._learn_words(segment.words), segment.tokens.astype(np.intp)
+        tokens, found_terms, classes = (
+            words[local],
+            self["word_term"][words][local],
+            self["word_cues"][words][local],
+        )
         passage_bounds, token_bounds = offsets(sources["passages"]), offsets(passages["tokens"])
         starts, lengths = token_bounds[passage_bounds[:-1]], np.diff(token_bounds[passage_bounds])
-        found_cues = np.bitwise_or.reduceat(np.append(self["word_cues"][tokens], np.uint16(0)), starts)
+        found_cues = np.bitwise_or.reduceat(np.append(classes, np.uint16(0)), starts)
         # Terms are numbered as they first appear, so the highest number so far counts them.
         met = np.maximum.accumulate(np.concatenate([[known - 1], found_terms], dtype=np.int32))
         # Only messages lean on their neighbours. A note or a section stands alone, as a group of one.
@@ -129,8 +133,17 @@ class Index:
         }
         for name, values in new.items():
             self._columns[name].extend(values)
-        self.postings.extend(found_terms, np.repeat(rows, lengths))
+        content = np.flatnonzero(classes & Cue.COMMON.value == 0)
+        self.postings.extend(found_terms[content], rows.repeat(lengths)[content])
         self._link(rows)
+
+    def scan(self, wanted: Array) -> Postings:
+        """Postings for common words, which are half of all text and too seldom searched for to keep any."""
+        word_terms, found = self["word_term"], Postings()
+        places = np.flatnonzero(np.isin(word_terms, wanted)[self["tokens"]])
+        starts = self["first_token"][self["first_passage"]]
+        found.extend(word_terms[self["tokens"][places]], starts.searchsorted(places, "right") - 1)
+        return found
 
     def hide(self, seqs: Collection[int]) -> None:
         """Make these sources, and only these, invisible."""

@@ -100,7 +100,9 @@ def _overlaps(scene: Scene, leaders: Array) -> Array:
     holds = np.zeros((count + 1, len(shared) + 1), np.float32)
     holds[slots[match.term_passages], columns[match.terms]] = 1
     holds = holds[:-1, :-1]
-    rarity = np.log((len(index) + 1) / index.postings.frequencies(shared)) / np.log(len(index) + 20)
+    rarity = np.log((len(index) + 1) / np.maximum(index.postings.frequencies(shared), 1)) / np.log(
+        len(index) + 20
+    )
     sizes = np.sqrt(
         np.bincount(match.term_passages, minlength=len(match.passages))[match.best[scene.own]] + 5
     )
