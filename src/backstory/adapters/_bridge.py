@@ -1,0 +1,80 @@
+"""For frameworks with message classes of their own.
+
+Their messages are described to `Memory.context` in Chat Completions form. The window then comes back as changes
+to the originals, so whatever that form cannot express still reaches the model.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from backstory.records import Json
+from backstory.store import drafts
+from backstory.store.redaction import Redactor
+
+_VERBATIM = Redactor(False)
+
+
+@dataclass(frozen=True)
+class Change:
+    """How a window shows one message."""
+
+    before: str = ""
+    """Backstory's blocks, ahead of a human's words."""
+    after: str = ""
+    """Backstory's blocks, as a user message that follows this tool result."""
+    shortened: str | None = None
+    """What stands for a tool's output."""
+    bare: bool = False
+    """Whether its thinking is left out."""
+
+
+def identity(message: object) -> str:
+    """The same for a message and for what a window makes of it."""
+    return drafts.read(message, _VERBATIM).identity
+
+
+def changes(given: Sequence[Json], window: Sequence[Json]) -> dict[int, Change]:
+    """By position in `given`. A message that the window leaves out has no entry."""
+    found = {}
+    position, after = len(given), ""
+    # A window keeps the newest messages, so of two that are alike the later is the one shown.
+    for index, sent in reversed(list(enumerate(window))):
+        if index and window[index - 1]["role"] == "tool" and _only_ours(sent):
+            after = sent["content"]
+            continue
+        wanted = identity(sent)
+        position = next(p for p in reversed(range(position)) if identity(given[p]) == wanted)
+        found[position], after = _change(given[position], sent, after), ""
+    return found
+
+
+def reply(message: Json, usage: Mapping[str, int], id: str | None) -> Json:
+    """For `Context.record`. `usage` has `input`, `cached` and `output`."""
+    counts = {
+        "prompt_tokens": usage["input"],
+        "prompt_tokens_details": {"cached_tokens": usage["cached"]},
+        "completion_tokens": usage["output"],
+    }
+    return {"id": id, "choices": [{"message": message}], "usage": counts}
+
+
+def _only_ours(sent: Json) -> bool:
+    content = sent["content"] if sent["role"] == "user" else None
+    return isinstance(content, str) and content.endswith(">") and not _own_content(sent)
+
+
+def _own_content(message: Json) -> str | list[Json]:
+    content: str | list[Json] = drafts.unmarked(message, results=False)["content"]
+    return content
+
+
+def _change(given: Json, sent: Json, after: str) -> Change:
+    if sent["role"] == "user":
+        own, content = _own_content(given), sent["content"]
+        if content == own:
+            return Change()
+        return Change(content.removesuffix(f"\n\n{own}") if isinstance(own, str) else content[0]["text"])
+    changed = sent.get("content") != given.get("content")
+    if sent["role"] == "tool":
+        return Change(after=after, shortened=sent["content"] if changed else None)
+    return Change(bare=changed)

@@ -1,0 +1,105 @@
+"""A session for the OpenAI Agents SDK, with recall."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any, cast
+
+from backstory import limits
+from backstory.adapters import _bridge, _turns
+from backstory.adapters._extras import extra
+from backstory.errors import NotFoundError
+from backstory.memory import Memory
+
+with extra("openai-agents"):
+    from agents import FunctionTool, SessionSettings, TResponseInputItem
+    from agents.run import CallModelData, ModelInputData
+
+__all__ = ["BackstorySession"]
+
+
+class BackstorySession:
+    """Keeps a run's items as the conversation `session_id`.
+
+    The SDK does not show a session the new message, so for recall and the budget also pass
+    `RunConfig(call_model_input_filter=session.window)`.
+    """
+
+    def __init__(
+        self, memory: _turns.AnyMemory, session_id: str, *, budget: int, recall: int | None = None
+    ) -> None:
+        self.session_id = limits.checked_name(session_id, "session_id")
+        self.session_settings: SessionSettings | None = None
+        self._memory = _turns.synchronous(memory)
+        self._budget = _turns.Budget(budget, recall)
+        self._early: list[str] = []
+        """The identities of items that were stored before the SDK asked."""
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        self._early = []
+        items: list[Any] = await asyncio.to_thread(self._memory.history, self.session_id)
+        return items if limit is None else items[max(len(items) - limit, 0) :]
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        early, self._early = self._early, []
+        if list(map(_bridge.identity, items[: len(early)])) == early:
+            items = items[len(early) :]
+        await asyncio.to_thread(self._memory.add, items, conversation=self.session_id)
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        """Rewind by one item, which is kept but no longer recalled. Reasoning goes with what it led to."""
+        return await asyncio.to_thread(self._pop)
+
+    async def clear_session(self) -> None:
+        """Forget the conversation, with all that derives from it."""
+        with suppress(NotFoundError):
+            await asyncio.to_thread(self._memory.forget, self.session_id)
+
+    async def window(self, data: CallModelData[Any]) -> ModelInputData:
+        """The input for one model call: within the budget, with rules and recall."""
+        return await asyncio.to_thread(self._window, data)
+
+    def _pop(self) -> TResponseInputItem | None:
+        items, messages = self._memory.history(self.session_id), self._memory.messages(self.session_id)
+        if not items:
+            return None
+        self._memory.rewind(messages[-1].id, keep=False)
+        return cast(TResponseInputItem, items[-1])
+
+    def _window(self, data: CallModelData[Any]) -> ModelInputData:
+        given = data.model_data
+        tools = [
+            {"name": tool.name, "description": tool.description, "parameters": tool.params_json_schema}
+            for tool in data.agent.tools
+            if isinstance(tool, FunctionTool)
+        ]
+        context = _turns.build(
+            self._memory if self._caught_up(given.input) else _for_reading(self._memory),
+            self._budget,
+            given.input,
+            conversation=self.session_id,
+            dialect="responses",
+            system=given.instructions,
+            tools=tools,
+        )
+        return ModelInputData(context.messages, given.instructions) if context else given
+
+    def _caught_up(self, items: list[Any]) -> bool:
+        """Whether the items are now the stored history. `context` would take any other list for an edit of it.
+
+        A handoff's filter, a limit on items, and an agent that runs as a tool all make other lists.
+        """
+        with _turns.despite_the_store("the session was not read"):
+            stored = list(map(_bridge.identity, self._memory.history(self.session_id)))
+            given = list(map(_bridge.identity, items))
+            # A streamed run saves its input only after this, and a window is kept with the message that it is for.
+            if given[: len(stored)] == stored != given and items[-1].get("role") == "user":
+                self._memory.add(items[len(stored) :], conversation=self.session_id)
+                self._early = given[len(stored) :]
+                return True
+            return given == stored
+        return False
+
+
+def _for_reading(memory: Memory) -> Memory:
+    mode: Any = "off" if memory.mode == "off" else "read"
+    return Memory(memory._wiring, memory._space, mode, memory._spaces)

@@ -1,0 +1,229 @@
+"""A capability for pydantic-ai's agents."""
+
+import asyncio
+import copy
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from backstory.adapters import _bridge, _turns
+from backstory.adapters._extras import extra
+from backstory.adapters._turns import AnyMemory
+from backstory.memory import Memory
+from backstory.records import Json
+from backstory.window.context import Context
+
+with extra("pydantic-ai"):
+    from pydantic_ai import RunContext
+    from pydantic_ai import messages as kinds
+    from pydantic_ai.capabilities import AbstractCapability, WrapModelRequestHandler
+    from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse
+    from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
+
+__all__ = ["BackstoryCapability"]
+
+_Place = tuple[int, int]
+"""A message's position, and the position of a part in it. A response is taken whole, as part 0."""
+
+
+class BackstoryCapability(AbstractCapability[Any]):
+    """Builds each model request with `memory.context`, and records the reply. `all_messages()` is not changed.
+
+    Args:
+        memory: One user's, or a function from the `RunContext` to the memory of the run's user.
+
+    The run's `conversation_id` names the conversation.
+    """
+
+    def __init__(
+        self,
+        memory: AnyMemory | Callable[[RunContext[Any]], AnyMemory],
+        *,
+        budget: int,
+        recall: int | None = None,
+    ) -> None:
+        self._memory = memory if callable(memory) else _turns.synchronous(memory)
+        self._budget = _turns.Budget(budget, recall)
+        self._context: Context | None = None
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        return None  # An open store cannot be written in an agent's spec.
+
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        return copy.copy(self)  # Runs may overlap, and each has a request under way.
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        messages = await asyncio.to_thread(self._window, ctx, request_context)
+        return replace(request_context, messages=messages)
+
+    async def wrap_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
+    ) -> ModelResponse:
+        self._context = None
+        response = await handler(request_context)
+        if self._context and response.state == "complete":
+            usage = response.usage
+            counts = {
+                "input": usage.input_tokens,
+                "cached": usage.cache_read_tokens,
+                "output": usage.output_tokens,
+            }
+            reply = _bridge.reply(_described_reply(response), counts, response.provider_response_id)
+            await asyncio.to_thread(_turns.record, self._context, reply)
+        return response
+
+    def _window(self, ctx: RunContext[Any], request: ModelRequestContext) -> list[ModelMessage]:
+        memory = _turns.synchronous(self._memory(ctx) if callable(self._memory) else self._memory)
+        messages, parameters = request.messages, request.model_request_parameters
+        # A history that the application builds by hand gets a new id on every run.
+        conversation = ctx.conversation_id if messages[0].conversation_id else None
+        described = dict(_described(messages, _prompts(ctx, memory, messages)))
+        instructions = "\n\n".join(part.content for part in parameters.instruction_parts or ())
+        opening = [{"role": "system", "content": instructions}] if instructions else []
+        given = [*opening, *described.values()]
+        self._context = _turns.build(
+            memory, self._budget, given, conversation=conversation, tools=_tools(parameters)
+        )
+        if self._context is None:
+            return messages
+        changes = _bridge.changes(given, self._context.messages)
+        fates = {place: changes.get(position) for position, place in enumerate(described, len(opening))}
+        return [shown for index, message in enumerate(messages) if (shown := _changed(message, index, fates))]
+
+
+def _tools(parameters: ModelRequestParameters) -> list[Json]:
+    return [
+        {"name": tool.name, "description": tool.description, "parameters": tool.parameters_json_schema}
+        for tool in [*parameters.function_tools, *parameters.output_tools]
+    ]
+
+
+def _prompts(ctx: RunContext[Any], memory: Memory, messages: Sequence[ModelMessage]) -> set[str]:
+    """The identities of what the user is known to have said.
+
+    A tool's extra content takes the form of a user's prompt, and a real prompt may follow tools' results too.
+    """
+    known = [{"role": "user", "content": _content(ctx.prompt)}] if ctx.prompt else []
+    doubtful = (isinstance(p, kinds.UserPromptPart) for m in messages if _answers_tools(m) for p in m.parts)
+    if ctx.conversation_id and any(doubtful):
+        with _turns.despite_the_store("the conversation was not read"):
+            known += [
+                message for message in memory.history(ctx.conversation_id) if message.get("role") == "user"
+            ]
+    return set(map(_bridge.identity, known))
+
+
+def _answers_tools(message: ModelMessage) -> bool:
+    return any(isinstance(part, kinds.ToolReturnPart) for part in message.parts)
+
+
+def _described(messages: Sequence[ModelMessage], prompts: Collection[str]) -> Iterator[tuple[_Place, Json]]:
+    """Parts that only change the agent's state, such as its tools, are not described, and always stay."""
+    for index, message in enumerate(messages):
+        if isinstance(message, ModelResponse):
+            yield (index, 0), _described_reply(message)
+            continue
+        doubtful = _answers_tools(message)
+        for position, part in enumerate(message.parts):
+            if described := _described_part(part):
+                if doubtful and described["role"] == "user" and _bridge.identity(described) not in prompts:
+                    described["role"] = "system"
+                yield (index, position), described
+
+
+def _described_part(part: kinds.ModelRequestPart) -> Json | None:
+    match part:
+        case kinds.UserPromptPart():
+            return {"role": "user", "content": _content(part.content)}
+        case kinds.ToolReturnPart():
+            output = _content(
+                [part.model_response_str(), *part.files] if part.files else part.model_response_str()
+            )
+            return {"role": "tool", "tool_call_id": part.tool_call_id, "content": output}
+        case kinds.SystemPromptPart():
+            return {"role": "system", "content": part.content}
+        case kinds.RetryFeedbackPart():
+            return {"role": "system", "content": part.model_response()}
+        case kinds.CapabilityPart():
+            return {"role": "system", "content": _content(part.model_content())}
+    return None
+
+
+def _described_reply(response: ModelResponse) -> Json:
+    blocks: list[Json] = []
+    for part in response.parts:
+        if isinstance(part, kinds.TextPart):
+            blocks.append({"type": "text", "text": part.content})
+        elif isinstance(part, kinds.ThinkingPart) and _is_bound(part):
+            blocks.append({"type": "thinking", "thinking": part.content, "signature": part.signature})
+    calls = [
+        {
+            "id": call.tool_call_id,
+            "type": "function",
+            "function": {"name": call.tool_name, "arguments": call.args_as_json_str()},
+        }
+        for call in response.tool_calls
+    ]
+    plain = all(block["type"] == "text" for block in blocks)
+    content = "\n".join(block["text"] for block in blocks) if plain else blocks
+    return {"role": "assistant", "content": content} | ({"tool_calls": calls} if calls else {})
+
+
+def _is_bound(part: object) -> bool:
+    """Claude's thinking is bound to what came before it. OpenAI's has an id, and must stay with its reply."""
+    return (
+        isinstance(part, kinds.ThinkingPart)
+        and bool(part.signature)
+        and part.id in (None, "redacted_thinking")
+    )
+
+
+def _content(content: str | kinds.TextContent | Sequence[kinds.UserContent]) -> str | list[Json]:
+    if isinstance(content, str | kinds.TextContent):
+        return content if isinstance(content, str) else content.content
+    return [_block(item) for item in content if not isinstance(item, kinds.CachePoint)]
+
+
+def _block(item: Any) -> Json:
+    if isinstance(item, str | kinds.TextContent):
+        return {"type": "text", "text": _content(item)}
+    inline = isinstance(item, kinds.BinaryContent)
+    if isinstance(item, kinds.ImageUrl) or (inline and item.is_image):
+        return {"type": "image_url", "image_url": {"url": item.data_uri if inline else item.url}}
+    if inline and item.is_audio:
+        return {"type": "input_audio", "input_audio": {"data": item.base64}}
+    return {"type": "file", "file": {"file_data": item.data_uri} if inline else {"file_id": item.identifier}}
+
+
+def _changed(
+    message: ModelMessage, index: int, fates: dict[_Place, _bridge.Change | None]
+) -> ModelMessage | None:
+    """A fate of `None` is to be left out."""
+    if isinstance(message, ModelResponse):
+        if (change := fates[index, 0]) is None:
+            return None
+        return (
+            replace(message, parts=[p for p in message.parts if not _is_bound(p)]) if change.bare else message
+        )
+    parts = [
+        changed
+        for position, part in enumerate(message.parts)
+        if (change := fates.get((index, position), _bridge.Change()))
+        for changed in _changed_part(part, change)
+    ]
+    request: ModelRequest = replace(message, parts=parts)
+    return request if parts or not message.parts else None
+
+
+def _changed_part(part: Any, change: _bridge.Change) -> Iterator[kinds.ModelRequestPart]:
+    if change.before and isinstance(part.content, str):
+        yield replace(part, content=f"{change.before}\n\n{part.content}")
+    elif change.before:
+        yield replace(part, content=[change.before, *part.content])
+    else:
+        yield part if change.shortened is None else replace(part, content=change.shortened)
+    if change.after:
+        yield kinds.UserPromptPart(change.after)
