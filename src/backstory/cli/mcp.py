@@ -1,0 +1,100 @@
+"""`mcp`. Over HTTP, this is where the MCP server is put behind the server's guard."""
+
+import signal
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from backstory import Backstory, InputError, Memory
+from backstory.cli import output
+from backstory.cli.options import Options
+from backstory.server.settings import MEGABYTE, ServerSettings
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Receive, Scope, Send
+
+_HOST = "127.0.0.1"
+_PORT = 8485
+_GRACE_SECONDS = 10
+_SCOPE_KEY = "backstory.memory"
+
+
+def mcp(
+    options: Options,
+    budget: Annotated[int, typer.Option(help="The most tokens in a tool's result.", min=200)] = 1000,
+    read_only: Annotated[
+        bool, typer.Option("--read-only", help="Offer no tool that changes memory.")
+    ] = False,
+    http: Annotated[bool, typer.Option("--http", help="Serve streamable HTTP, in place of stdio.")] = False,
+    port: Annotated[
+        int | None, typer.Option(help=f"Implies --http. By default {_PORT}; 0 is any.", min=0, max=65_535)
+    ] = None,
+    host: Annotated[str | None, typer.Option(help="Implies --http. Any but loopback needs keys.")] = None,
+) -> None:
+    """Offer this memory as tools to an MCP client."""
+    from backstory.adapters.mcp import server
+
+    with options.open(background=True) as store:
+        memory = options.memory(store)
+        if http or port is not None or host is not None:
+            settings = ServerSettings(
+                user=options.user,
+                space=options.space,
+                include=tuple(options.include or ()),
+                body_bytes=MEGABYTE,
+            )
+            app = http_app(store, settings, budget=budget, read_only=read_only)
+            _serve(options, store, app, _HOST if host is None else host, _PORT if port is None else port)
+        else:
+            server(memory, budget=budget, read_only=read_only).run("stdio")
+
+
+def http_app(store: Backstory, settings: ServerSettings, **options: Any) -> "ASGIApp":
+    """There are no sessions: each request is judged by its own key, so none can ride on another's."""
+    from mcp.server.transport_security import TransportSecuritySettings
+    from starlette.requests import HTTPConnection
+
+    from backstory.adapters.mcp import server
+    from backstory.server import callers, refusals
+    from backstory.server.guard import Guard
+
+    def memory_of(call: Any) -> Memory:
+        memory: Memory = call.request_context.request.scope[_SCOPE_KEY]
+        return memory
+
+    tools = server(memory_of, **options).streamable_http_app(
+        stateless_http=True,
+        json_response=True,
+        max_request_body_size=settings.body_bytes,
+        # The guard checks Host and Origin, and knows when keys make other names safe.
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+    )
+
+    async def with_memory(scope: "Scope", receive: "Receive", send: "Send") -> None:
+        app: ASGIApp = tools
+        if scope["type"] == "http":
+            try:
+                scope[_SCOPE_KEY] = callers.memory_for(HTTPConnection(scope))
+            except (refusals.Refusal, InputError) as error:
+                app = refusals.response_for(error)
+        await app(scope, receive, send)
+
+    return Guard(with_memory, store, settings)
+
+
+def _serve(options: Options, store: Backstory, app: "ASGIApp", host: str, port: int) -> None:
+    from backstory.server import running
+
+    with running.listen(store, host, port) as listener:
+        server = running.server_for(app, _GRACE_SECONDS)
+        # uvicorn raises a signal again when it has stopped, which would skip closing the store.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        url = f"{running.url_of(listener)}/mcp"
+        if options.json:
+            output.print_json({"url": url})
+        else:
+            output.say(f"Backstory's MCP server is at {url}")
+        sys.stdout.flush()
+        server.run([listener])
