@@ -1,0 +1,132 @@
+"""Notes and rules: the lists, one note with its sources and timeline, and the changes to them."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from backstory.errors import InputError, NotFoundError
+from backstory.memory import Memory
+from backstory.records import Citation, Message, Note
+from backstory.server.pages import paging, routing, wording
+from backstory.server.pages.rendering import ROOT
+from backstory.server.pages.visit import Visit
+
+_NOTES = 30
+_CONCERNS = 15
+_QUOTES = 10
+_AROUND = 500
+
+_CHANGES: dict[str, tuple[Callable[[Memory, str], Note], str]] = {
+    "pin": (Memory.pin, "Pinned. It is now a rule, and goes into every request."),
+    "unpin": (lambda memory, id: memory.pin(id, False), "Unpinned. It is now recalled only when relevant."),
+    "end": (Memory.end, "Ended. It no longer holds, and you can resume it under Ended."),
+    "resume": (Memory.resume, "Resumed."),
+    "confirm": (Memory.confirm, "Confirmed."),
+}
+
+
+class Quote(NamedTuple):
+    citation: Citation
+    turns: list[tuple[Message, str]]
+    """Its message and those on either side, each with as much of its text as is shown."""
+
+
+def listing(visit: Visit) -> Response:
+    show = visit.get("show")
+    found = [
+        note
+        for note in reversed(visit.memory.notes(ended=True))
+        if wording.ended(note) == (show == "ended") and (note.pinned or show != "rules")
+    ]
+    found.sort(key=lambda note: not note.pinned)
+    return visit.show("notes.html", show=show, page=paging.page_of(found, visit.number("page", 1), _NOTES))
+
+
+def review(visit: Visit) -> Response:
+    page = paging.page_of(visit.memory.review(), visit.number("page", 1), _CONCERNS)
+    return visit.show("review.html", page=page)
+
+
+def note(visit: Visit) -> Response:
+    found = visit.memory.get(visit.id)
+    if not isinstance(found, Note):
+        raise NotFoundError(f"{visit.id} is not a note")
+    versions = _timeline(found, visit.memory.notes(ended=True))
+    return visit.show(
+        "note.html",
+        note=found,
+        quotes=[_in_context(visit.memory, citation) for citation in found.sources[:_QUOTES]],
+        timeline=paging.page_of(versions, visit.number("page", 1), _NOTES),
+    )
+
+
+def _timeline(note: Note, notes: Sequence[Note]) -> list[Note]:
+    """Latest first. Without a key, a correction is known by starting at the very moment that a note ended."""
+    if note.key is not None:
+        return [other for other in reversed(notes) if other.key == note.key]
+    by_start = {other.at: other for other in notes if other.key is None and other.at == other.recorded}
+    by_end = {other.until: other for other in notes if other.key is None and other.until}
+    chain = {note.id: note}
+    step = note
+    while step.at in by_start and (step := by_end.get(step.at, note)).id not in chain:
+        chain[step.id] = step
+    step = note
+    while step.until and (step := by_start.get(step.until, note)).id not in chain:
+        chain[step.id] = step
+    return sorted(chain.values(), key=lambda other: other.at, reverse=True)
+
+
+def _in_context(memory: Memory, citation: Citation) -> Quote:
+    try:
+        source = memory.get(citation.source)
+    except NotFoundError:
+        return Quote(citation, [])
+    if not isinstance(source, Message):
+        return Quote(citation, [])
+    before, after = (
+        [
+            (message, wording.clip(message.text, _AROUND // 2))
+            for message in memory.messages(source.conversation, after=source.id, limit=1, reverse=reverse)
+            if message.text
+        ]
+        for reverse in (True, False)
+    )
+    shown = wording.near(source.text, citation.quote, len(citation.quote) * 2 + _AROUND)
+    return Quote(citation, [*before, (source, shown), *after])
+
+
+def add(visit: Visit) -> Response:
+    added = visit.memory.remember(
+        visit.get("text").strip(),
+        key=visit.get("key").strip() or None,
+        pin=bool(visit.get("pin")),
+        expires=visit.day("expires"),
+    )
+    if wording.ended(added):
+        return visit.go(visit.url("notes", show="ended"), "Added, but its end date has already come.")
+    return visit.go(visit.url("notes"), f"The {'rule' if added.pinned else 'note'} was added.")
+
+
+def correct(visit: Visit) -> Response:
+    new = visit.memory.revise(visit.id, visit.get("text").strip())
+    return visit.go(visit.url("note", id=new.id), "Corrected. The old words stay in the timeline.")
+
+
+def change(visit: Visit) -> Response:
+    if visit.get("to") not in _CHANGES:
+        raise InputError(f"a note cannot be changed in that way; use one of {', '.join(_CHANGES)}")
+    make, notice = _CHANGES[visit.get("to")]
+    make(visit.memory, visit.id)
+    back = visit.get("back")
+    return visit.go(back if back.startswith(f"{ROOT}/") else visit.url("note", id=visit.id), notice)
+
+
+ROUTES = [
+    routing.page("notes", listing),
+    routing.page("review", review),
+    routing.page("note", note),
+    routing.action("notes/add", add, again=listing),
+    routing.action("note/correct", correct, again=note),
+    routing.action("note/change", change),
+]

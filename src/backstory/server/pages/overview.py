@@ -1,0 +1,29 @@
+"""The first page: what is stored, for whom, and what is still to do."""
+
+from starlette.responses import Response
+
+from backstory.server.pages import conversations, paging, routing
+from backstory.server.pages.visit import Visit
+
+_LATEST = 5
+_USERS = 10
+_SPACES = 20
+
+
+def overview(visit: Visit) -> Response:
+    memory, store = visit.memory, visit.store
+    wanted = visit.get("find").strip().casefold()
+    names = sorted((name for name in visit.caller.users() if wanted in name.casefold()), key=str.casefold)
+    users = paging.page_of(names, visit.number("page", 1), _USERS)
+    spaces = [store.user(name, space=space) for name in users.items for space in store.spaces(name)[:_SPACES]]
+    return visit.show(
+        "overview.html",
+        held=memory.status(),
+        whole=None if visit.confined else store.status(),
+        settings=memory.settings(),
+        latest=conversations.rows(memory, memory.conversations(limit=_LATEST)),
+        users=paging.Page([(each, each.status()) for each in spaces], users.number, users.more, users.last),
+    )
+
+
+ROUTES = [routing.page("overview", overview)]

@@ -1,0 +1,91 @@
+"""A request: what went in, why, and what changed since the one before."""
+
+import json
+from itertools import accumulate, groupby
+
+from starlette.responses import Response
+
+from backstory.errors import NotFoundError
+from backstory.records import Receipt
+from backstory.server.pages import conversations, paging, routing, transcript
+from backstory.server.pages.transcript import Difference, Entry
+from backstory.server.pages.visit import Visit
+
+_MESSAGES = 100
+
+
+def request(visit: Visit) -> Response:
+    receipt = _receipt(visit, visit.id)
+    previous = _previous(visit, receipt)
+    difference = None
+    if previous and previous.request and receipt.request:
+        difference = transcript.difference(previous, receipt)
+    page, runs = _transcript(visit, receipt, difference)
+    before, after = (
+        next(iter(visit.memory.receipts(receipt.conversation, after=receipt.id, limit=1, reverse=reverse)), None)
+        if receipt.conversation
+        else None
+        for reverse in (True, False)
+    )
+    was, now = previous.parts if previous else {}, receipt.parts
+    return visit.show(
+        "request.html",
+        receipt=receipt,
+        title=conversations.title_of(visit.memory, receipt.conversation) if receipt.conversation else "",
+        window=list(zip(now, accumulate(now.values(), initial=0), now.values(), strict=False)),
+        page=page,
+        runs=runs,
+        recalled=sorted(receipt.recalled, key=lambda hit: -hit.score),
+        previous=previous,
+        difference=difference,
+        changes={part: by for part in {**now, **was} if (by := now.get(part, 0) - was.get(part, 0))},
+        before=before,
+        after=after,
+    )
+
+
+def _transcript(
+    visit: Visit, receipt: Receipt, difference: Difference | None
+) -> tuple[paging.Page[int], list[tuple[bool, list[Entry]]]]:
+    """A page of the request, in runs that the previous request did or did not have too.
+
+    Pages are cut from the end, which is where a reader starts, so that the new turn is never alone on one.
+    """
+    messages = transcript.messages(receipt)
+    last = max(-(-len(messages) // _MESSAGES), 1)
+    number = min(visit.number("page", last), last)
+    end = len(messages) - (last - number) * _MESSAGES
+    page = paging.Page(range(max(end - _MESSAGES, 0), end), number, number < last, last)
+    entries = [
+        (difference is not None and name not in difference.parameters, transcript.of_parameter(name, value))
+        for name, value in transcript.parameters(receipt).items()
+        if number == 1
+    ]
+    kept = difference.kept if difference else 0
+    entries += [(position < kept, transcript.of_message(messages[position])) for position in page.items]
+    return page, [(same, [entry for _, entry in run]) for same, run in groupby(entries, lambda e: e[0])]
+
+
+def exact(visit: Visit) -> Response:
+    receipt = _receipt(visit, visit.id)
+    if receipt.request is None:
+        raise NotFoundError("this request's text was forgotten")
+    text = json.dumps(receipt.request, ensure_ascii=False, indent=2)
+    return Response(text.encode(errors="backslashreplace"), media_type="application/json")
+
+
+def _receipt(visit: Visit, id: str) -> Receipt:
+    found = visit.memory.get(id)
+    if not isinstance(found, Receipt):
+        raise NotFoundError(f"{id} is not a request")
+    return found
+
+
+def _previous(visit: Visit, receipt: Receipt) -> Receipt | None:
+    try:
+        return _receipt(visit, receipt.previous) if receipt.previous else None
+    except NotFoundError:  # It was in the conversation that this one forked from, which has been forgotten.
+        return None
+
+
+ROUTES = [routing.page("request", request), routing.page("request.json", exact)]
