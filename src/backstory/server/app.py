@@ -4,7 +4,7 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from backstory.memory import Backstory
-from backstory.server import api, operations, proxy, refusals
+from backstory.server import api, operations, pages, proxy, refusals
 from backstory.server.guard import Guard
 from backstory.server.metrics import Metrics
 from backstory.server.settings import ServerSettings
@@ -17,5 +17,6 @@ def create_app(store: Backstory, settings: ServerSettings) -> ASGIApp:
     refusals.install(app)
     operations.install(app, store)
     api.install(app)
+    pages.install(app)
     proxy.install(app, store, settings)
     return Watch(Guard(app, store, settings, sign_in="/inspector/sign-in"), metrics)

@@ -28,6 +28,7 @@ TERMS: dict[str, Any] = {
         "index": "Word index",
         "links": "Links between names",
         "retention": "Retention sweep",
+        "notes": "Notes from messages",
     },
     "OMISSIONS": {
         "messages": ("earlier message",),
