@@ -18,7 +18,19 @@ from backstory.server.pages import (
     sources,
 )
 
-_SECTIONS = (overview, conversations, receipts, notes, briefs, names, search, sources, data, importing, deleting)
+_SECTIONS = (
+    overview,
+    conversations,
+    receipts,
+    notes,
+    briefs,
+    names,
+    search,
+    sources,
+    data,
+    importing,
+    deleting,
+)
 
 
 def install(app: FastAPI) -> None:

@@ -16,6 +16,7 @@ _CONVERSATIONS = 25
 _MESSAGES = 40
 _LEAD_IN = 3
 _REQUESTS = 60
+_TITLE = 56
 
 
 class Row(NamedTuple):
@@ -41,7 +42,7 @@ def title_of(memory: Memory, id: str) -> str:
         [row] = rows(memory, [memory.conversation(id)])
     except NotFoundError:  # A receipt's figures outlive the messages.
         return "Conversation"
-    return wording.clip(row.title, 80)
+    return wording.clip(row.title, _TITLE)
 
 
 def listing(visit: Visit) -> Response:
@@ -69,7 +70,7 @@ def conversation(visit: Visit) -> Response:
     return visit.show(
         "conversation.html",
         conversation=row.conversation,
-        title=wording.clip(row.title, 80),
+        title=wording.clip(row.title, _TITLE),
         messages=messages,
         runs=_runs(messages.items),
         requests=requests,

@@ -22,6 +22,7 @@ class Node(NamedTuple):
     label: str
     mentions: int
     major: bool
+    """Whether it is among the few that are mentioned most."""
     size: float
     x: float
     y: float
@@ -53,7 +54,15 @@ def of(names: Mapping[str, int], links: Mapping[tuple[str, str], int]) -> Graph:
     strength = _strongest(list(names), links)
     points = _parted(_fitted(_settled(strength), boxes, frame), boxes, frame).round(1)
     nodes = [
-        Node(name, labels[n], mentions, bool(weight[n] > 0.55), sizes[n].item(), *points[n].tolist(), *boxes[n].tolist())
+        Node(
+            name,
+            labels[n],
+            mentions,
+            n <= len(names) // 6,
+            sizes[n].item(),
+            *points[n].tolist(),
+            *boxes[n].tolist(),
+        )
         for n, (name, mentions) in enumerate(names.items())
     ]
     edges = [
@@ -65,7 +74,10 @@ def of(names: Mapping[str, int], links: Mapping[tuple[str, str], int]) -> Graph:
 
 def _ems(label: str) -> float:
     wide = (unicodedata.east_asian_width(letter) in "WF" for letter in label)
-    return sum(1 if is_wide else 0.7 if letter.isupper() else 0.55 for letter, is_wide in zip(label, wide, strict=True))
+    return sum(
+        1 if is_wide else 0.7 if letter.isupper() else 0.55
+        for letter, is_wide in zip(label, wide, strict=True)
+    )
 
 
 def _strongest(names: list[str], links: Mapping[tuple[str, str], int]) -> Points:

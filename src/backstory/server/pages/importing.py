@@ -43,7 +43,9 @@ class Run:
         except (OSError, ValueError) as error:
             self._folder.cleanup()
             cause = error.strerror if isinstance(error, OSError) else "its name is not valid"
-            raise InputError(f"the upload could not be saved ({cause}); rename it, or free some space") from None
+            raise InputError(
+                f"the upload could not be saved ({cause}); rename it, or free some space"
+            ) from None
         self._thread = threading.Thread(target=self._load, args=(memory, path, date_order), daemon=True)
         self._thread.start()
 

@@ -22,7 +22,10 @@ def request(visit: Visit) -> Response:
         difference = transcript.difference(previous, receipt)
     page, runs = _transcript(visit, receipt, difference)
     before, after = (
-        next(iter(visit.memory.receipts(receipt.conversation, after=receipt.id, limit=1, reverse=reverse)), None)
+        next(
+            iter(visit.memory.receipts(receipt.conversation, after=receipt.id, limit=1, reverse=reverse)),
+            None,
+        )
         if receipt.conversation
         else None
         for reverse in (True, False)

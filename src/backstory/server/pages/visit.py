@@ -69,7 +69,9 @@ class Visit:
 
     def url(self, page: str, /, **query: object) -> str:
         """The address of a page about this memory. Empty and false values are left out."""
-        kept = {name: "yes" if value is True else value for name, value in (self.scope | query).items() if value}
+        kept = {
+            name: "yes" if value is True else value for name, value in (self.scope | query).items() if value
+        }
         path = "/" if page == "overview" else f"{ROOT}/{page}"
         return f"{path}?{urlencode(kept, errors='replace')}" if kept else path
 

@@ -24,6 +24,8 @@ for (const button of navigator.clipboard ? all("[data-copy]") : []) {
 for (const slider of all("input[type=range]")) {
   const shown = document.querySelector(`output[for="${slider.id}"]`);
   slider.addEventListener("input", () => (shown.value = slider.valueAsNumber.toLocaleString("en")));
+  // Not on "change", which would reload the page at each press of an arrow key.
+  slider.addEventListener("pointerup", () => slider.form.q.value && slider.form.requestSubmit());
 }
 
 for (const button of all("[data-busy]")) {
@@ -34,6 +36,7 @@ for (const button of all("[data-busy]")) {
 
 for (const graph of all(".graph")) {
   const nodes = all("a", graph);
+  graph.parentNode.scrollLeft = (graph.clientWidth - graph.parentNode.clientWidth) / 2;
   const trace = (event) => {
     const chosen = event.type.endsWith("out") ? -1 : nodes.indexOf(event.target.closest("a"));
     const near = new Set();
