@@ -147,7 +147,9 @@ def full_disk(kind: str, rounds: int) -> Report:
     with small_disk(_SMALL_DISK_MEGABYTES) as disk:
         if kind == "sqlite":
             return _fill(disk, str(disk / "store.db"), rounds, None)
-        with Cluster(disk, max_wal_size="8MB", min_wal_size="2MB", shared_buffers="16MB") as cluster:
+        with Cluster(
+            disk, log_file_megabytes=1, max_wal_size="8MB", min_wal_size="2MB", shared_buffers="16MB"
+        ) as cluster:
             return _fill(disk, cluster.url, rounds, cluster)
 
 

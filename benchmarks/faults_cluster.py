@@ -39,7 +39,7 @@ def wait_for_port(port: int, process: subprocess.Popen[bytes]) -> None:
 class Cluster:
     """On loopback, with PostgreSQL's default durability. One that `folder` already holds is used again."""
 
-    def __init__(self, folder: Path, **settings: object) -> None:
+    def __init__(self, folder: Path, *, log_file_megabytes: int = 16, **settings: object) -> None:
         self.data = folder / "data"
         self.port = free_port()
         self._folder = folder
@@ -50,7 +50,15 @@ class Cluster:
                 shutil.chown(folder, "postgres")
             self._run(
                 *("initdb", "-U", "backstory", "--pwfile", "password", "--auth", "scram-sha-256"),
-                *("--encoding", "UTF8", "--locale", "C", "--wal-segsize", "1", "--no-sync"),
+                *(
+                    "--encoding",
+                    "UTF8",
+                    "--locale",
+                    "C",
+                    "--wal-segsize",
+                    str(log_file_megabytes),
+                    "--no-sync",
+                ),
             )
         self.password = (folder / "password").read_text()
 

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, Phase, settings
 
 from backstory import Backstory
 from tests.databases import POSTGRES, Schemas
+from tests.upstream.fixtures import upstream  # noqa: F401
 
 settings.register_profile(
     "seeded",

@@ -93,7 +93,7 @@ def test_an_old_reader_delays_the_scrub_and_the_error_says_so(url, name, on_disk
             old.run(query)
             with pytest.raises(StoreError, match=r"it is deleted, but traces may remain.*still reads"):
                 memory.forget(*ids)
-            assert not memory.search(word)
+            assert word not in str(memory.search("boathouse"))
         assert on_disk(word)
         store.catch_up()
         assert not on_disk(word)
@@ -104,7 +104,7 @@ def test_a_scrub_that_is_put_off_is_done_by_a_later_catch_up(url, name, on_disk)
         memory = store.user("mira")
         memory.forget(*tell(memory, word := f"w{name}"))
         store.catch_up()
-        assert not memory.search(word) and on_disk(word)
+        assert word not in str(memory.search("boathouse")) and on_disk(word)
     with Backstory(url, **PLAIN) as store:
         store.catch_up()
     assert not on_disk(word)

@@ -18,11 +18,16 @@ _OURS = "c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_
 _PRIVATE = "(a.atttypid = 'bytea'::regtype OR c.relname = 'meta')"
 
 
-def keep_out_of_statistics(db: Connection) -> None:
-    """ANALYZE copies sample values into the catalog, where forgetting could not reach them."""
+def limit_statistics(db: Connection) -> None:
+    """ANALYZE copies sample values into the catalog, where forgetting could not reach them.
+
+    It skips `space` too. A space that the sample missed would be planned for as one row, and then be read
+    whole, by any index, to find a single message.
+    """
     for table, column in db.run(
         "SELECT c.oid::regclass::text, quote_ident(a.attname) FROM pg_class c, pg_attribute a "
-        f"WHERE {_OURS} AND c.relkind = 'r' AND a.attrelid = c.oid AND a.attnum > 0 AND {_PRIVATE}"
+        f"WHERE {_OURS} AND c.relkind = 'r' AND a.attrelid = c.oid AND a.attnum > 0 "
+        f"AND ({_PRIVATE} OR a.attname IN ('space', 'source_space'))"
     ):
         db.run(f"ALTER TABLE {table} ALTER COLUMN {column} SET STATISTICS 0")
 
