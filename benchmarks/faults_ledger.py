@@ -22,12 +22,20 @@ def scripted_model(messages: list[dict[str, Any]]) -> str:
     return json.dumps({"notes": [{"quote": s, "text": s, "value": s.split()[-1], **fields} for s in said]})
 
 
+def tag(name: str) -> str:
+    """A word that shares no part or stem with another write's."""
+    return "".join(random.Random(name).choices("bcfhkmnpqrtvwxz", k=14))
+
+
 def batch(name: str) -> list[dict[str, str]]:
     """One message from the user, and up to 30 from the assistant: enough to write index segments often."""
     replies = range(random.Random(name).randint(0, 30))
     return [
-        {"id": "first", "role": "user", "content": f"I own the crate {name}"},
-        *({"id": str(n), "role": "assistant", "content": f"Shelf {n} has room for {name}"} for n in replies),
+        {"id": "first", "role": "user", "content": f"I own the crate {tag(name)}"},
+        *(
+            {"id": str(n), "role": "assistant", "content": f"Shelf {n} has room for {tag(name)}"}
+            for n in replies
+        ),
     ]
 
 
@@ -60,7 +68,7 @@ class Ledger:
             if name not in self.acknowledged:
                 write(store, name)
                 wrong["wrong after a retry"] += _texts(memory, name) != expected
-            hits = memory.search(name, kind="message", limit=len(expected))
+            hits = memory.search(tag(name), kind="message", limit=len(expected))
             wrong["not searchable"] += sorted(hit.text for hit in hits) != sorted(expected)
         left = store.catch_up(retry=True)
         notes = [note for user in USERS for note in store.user(user).notes()]
@@ -68,7 +76,7 @@ class Ledger:
         return wrong | {
             "stray messages": abs(store.status().messages - self.messages(self.begun)),
             "jobs left": len(left),
-            "notes missing": len(self.begun.difference(noted)),
+            "notes missing": len(set(map(tag, self.begun)).difference(noted)),
             "notes repeated": store.status().notes - len(set(noted)),
         }
 

@@ -22,17 +22,17 @@ class Schemas:
         self._spare = []
 
     def take(self, *, unused=False):
-        """With `unused`, the schema does not exist yet."""
+        """With `unused`, the schema does not exist yet and is not used again, so a test may alter it."""
         name = self._spare.pop() if self._spare and not unused else _new_name()
-        self._lent.append(name)
+        self._lent.append((name, unused))
         return with_parameters(self._url, schema=name)
 
     def take_back(self):
         while self._lent:
             # Whatever a test left running still has the old name, and so cannot reach the next test's store.
-            old, new = self._lent.pop(), _new_name()
+            (old, altered), new = self._lent.pop(), _new_name()
             tables = self._admin.execute("SELECT tablename FROM pg_tables WHERE schemaname = %s", [old])
-            if self._emptied(old, new, [table for (table,) in tables]):
+            if not altered and self._emptied(old, new, [table for (table,) in tables]):
                 self._spare.append(new)
             else:
                 self._drop(old)

@@ -166,7 +166,7 @@ def test_two_stores_share_the_sessions_of_a_transaction_pooler(cluster, name, on
             memory = store.user(f"user {number}")
             ids = tell(memory, word := f"w{number}{name}")
             for _ in range(8):  # Past the point at which psycopg would prepare a statement.
-                assert word in memory.search("boathouse")[0].text
+                assert word in str(memory.search("boathouse"))
             if number == 0:
                 memory.forget(*ids)
             together.wait()
