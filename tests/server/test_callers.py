@@ -8,6 +8,11 @@ from backstory.server.settings import ServerSettings
 
 
 @pytest.fixture
+def location(path):
+    return str(path)
+
+
+@pytest.fixture
 def request_with(store):
     def make(*headers, own=None):
         raw = [(f"x-backstory-{name}".encode(), value) for name, value in headers]

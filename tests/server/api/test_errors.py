@@ -5,6 +5,11 @@ import pytest
 JSON = {"Content-Type": "application/json"}
 
 
+@pytest.fixture
+def location(path):
+    return str(path)
+
+
 @pytest.mark.parametrize(
     ("method", "route", "options", "status", "kind", "says"),
     [

@@ -9,6 +9,11 @@ CHAT = json.dumps([{"role": "user", "content": "The glaze needs more feldspar."}
 
 
 @pytest.fixture
+def location(path):
+    return str(path)
+
+
+@pytest.fixture
 def scratch(tmp_path, monkeypatch):
     folder = tmp_path / "scratch"
     folder.mkdir()
