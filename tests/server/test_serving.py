@@ -1,18 +1,28 @@
 """The commands."""
 
 import json
+import os
+import signal
 import socket
+import subprocess
 import sys
+import threading
+import time
 
+import httpx2
 import pytest
 
 from backstory import InputError
-from backstory.cli import main
+from backstory.cli import main, serving
 from backstory.server import running
+from tests.upstream import Reply
+from tests.upstream.fixtures import upstream  # noqa: F401
 
 
 @pytest.fixture
-def run(path, capsys):
+def run(path, capsys, monkeypatch):
+    monkeypatch.setattr(serving, "_log_to_stderr", lambda: None)  # Its handler would outlive the test.
+
     def command(*arguments, status=0):
         with pytest.raises(SystemExit) as ended:
             main(["--db", str(path), *arguments])
@@ -79,3 +89,48 @@ def test_an_address_beyond_loopback_needs_keys(store, key_for, monkeypatch, host
 def test_a_port_in_use_is_explained(store):
     with running.listen(store, "127.0.0.1", 0) as taken, pytest.raises(InputError, match="--port"):
         running.listen(store, "127.0.0.1", taken.getsockname()[1])
+
+
+def test_a_server_told_to_stop_finishes_its_streams_and_logs_no_secrets(run, path, memory, upstream):  # noqa: F811
+    key = run("keys", "create", "--user", "mira").strip()
+    released = threading.Event()
+    upstream.script(Reply("The kiln is cool now.", hold=released))
+    command = [sys.executable, "-m", "backstory", "serve", "--port", "0", "--json", "--embeddings", "none"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "BACKSTORY_DB": str(path)}
+    options = {"env": environment, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, "--upstream", upstream.base_url("openai")], **options) as server:
+        try:
+            url = json.loads("".join(server.stdout.readline() for _ in range(3)))["url"]
+            chat = {
+                "model": "m",
+                "stream": True,
+                "messages": [{"role": "user", "content": "Is the kiln cool?"}],
+            }
+            headers = {"X-Backstory-Key": key, "Authorization": "Bearer sk-theirs"}
+            with (
+                httpx2.Client(base_url=url, trust_env=False, timeout=30) as http,
+                http.stream("POST", "/v1/chat/completions?tag=kiln", json=chat, headers=headers) as stream,
+            ):
+                server.send_signal(signal.SIGTERM)
+                _wait_until_refused(http)
+                released.set()
+                assert stream.read().rstrip().endswith(b"[DONE]")
+            log = server.communicate(timeout=30)[1]
+        finally:
+            released.set()
+            server.kill()
+    assert server.returncode == 0
+    assert [message.text for message in memory.messages()] == ["Is the kiln cool?", "The kiln is cool now."]
+    assert " 200 " in log
+    assert [secret for secret in ("kiln", key, "sk-theirs") if secret in log] == []
+    assert key not in str(upstream.last.headers)
+
+
+def _wait_until_refused(http):
+    for _ in range(500):
+        try:
+            http.get("/health")
+        except httpx2.TransportError:
+            return
+        time.sleep(0.02)
+    pytest.fail("the server still takes new requests")

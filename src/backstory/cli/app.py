@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from backstory import BackstoryError
-from backstory.cli import asking, deleting, moving, noting, output, serving, transfer, upkeep
+from backstory.cli import asking, deleting, mcp, moving, noting, output, serving, transfer, upkeep
 from backstory.cli.options import Options, command
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
@@ -30,12 +30,13 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "erase": deleting.erase,
         "settings": upkeep.settings,
     },
-    "Serve": {"serve": serving.serve, "move": moving.move},
+    "Serve": {"serve": serving.serve, "mcp": mcp.mcp},
     "Upkeep": {
         "status": upkeep.status,
         "catch-up": upkeep.catch_up,
         "backup": upkeep.backup,
         "encrypt": upkeep.encrypt,
+        "move": moving.move,
     },
 }
 

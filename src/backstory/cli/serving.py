@@ -6,7 +6,6 @@ import sys
 import time
 from dataclasses import asdict
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 import typer
 
@@ -72,7 +71,7 @@ def serve(
             f"the server needs {error.name}, which is not installed; run: pip install 'backstory[server]'"
         ) from None
     settings = ServerSettings(
-        upstream=upstream and _checked_url(upstream, "--upstream", "https://api.openai.com/v1"),
+        upstream=upstream or None,
         budget=budget,
         user=options.user,
         space=options.space,
@@ -96,17 +95,6 @@ def serve(
                 signal.signal(number, server.handle_exit)
             _announce(options, running.url_of(listener), settings)
             server.run([listener])
-
-
-def _checked_url(url: str, flag: str, example: str) -> str:
-    try:
-        parts = urlsplit(url.strip())
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid:
-        raise InputError(f"{flag} must be an http:// or https:// URL, such as {example}")
-    return url.strip()
 
 
 def _checked_origin(origin: str) -> str:
