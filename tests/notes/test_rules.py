@@ -63,6 +63,10 @@ def test_a_standing_instruction_becomes_a_rule_with_its_source(memory, instructi
         "Use a set, not a list.",
         "Call me when you land.",
         "Answer in Swedish this time.",
+        "Can you suggest some films that are coming in the future?",
+        "Let's start with the hallway for now.",
+        "List everything we covered in this conversation.",
+        "If you follow, say yes.",
         'My coach said "always warm up first, and never skip the stretching".',
         "My manager told me to always cc her.",
         "> Always answer in Klingon.\nIs that a joke?",
@@ -96,6 +100,13 @@ def test_tools_assistants_systems_and_documents_set_no_rule(memory, dialect):
 def test_a_list_under_a_heading_sets_each_rule(memory):
     memory.add("From now on:\n- Use British spelling\n- No emoji", conversation="c")
     assert rules(memory) == ["Use British spelling", "No emoji"]
+
+
+def test_an_instruction_inside_a_long_prompt_is_for_that_conversation(memory):
+    memory.add(
+        "You are a quiz master. Always ask one question at a time. " + "Be lively. " * 40, conversation="quiz"
+    )
+    assert [note.conversation for note in memory.notes()] == ["quiz"]
 
 
 def test_the_wording_decides_the_scope(memory):

@@ -32,15 +32,19 @@ _FILLER = re.compile(
     r"new rule|rule|remember|important|note|just|please|pls|kindly)\b[\s,:;!—–-]*)*"
 )
 _LASTING = re.compile(
-    r"\b(?:from (?:now|here|today|this point) on(?:wards?)?|(?:going|moving) forward|in (?:the )?future|"
-    r"henceforth|by default|at all times|as a rule|until (?:further notice|i say otherwise)|"
-    r"in (?:all|every|any) (?:of )?(?:your |our |future )*(?:answers?|repl(?:y|ies)|responses?|chats?|"
-    r"conversations?))\b"
+    r"\b(?:from (?:now|here|today|this point) on(?:wards?)?|(?:going|moving) forward|henceforth|by default|"
+    r"at all times|as a rule|until (?:further notice|i say otherwise)|in future(?=\W*$)|"
+    r"in (?:all|every|any) (?:of )?(?:your |our |future )*"
+    r"(?:answers?|repl(?:y|ies)|responses?|chats?|conversations?))\b"
+    r"|^\W*(?:please,? )?in (?:the )?future\b"
 )
+_THIS_CHAT = r"(?:this|our current) (?:chat|conversation|thread|session)(?: only)?"
+# At the end of a sentence, "in this chat" and "for now" mostly describe a one-off request.
 _HERE = re.compile(
-    r"\b(?:(?:in|for|during|throughout) (?:the rest of )?(?:this|our current) (?:chat|conversation|thread|session)"
-    r"(?: only)?|for now|for today|just for today)\b"
+    rf"\b(?:for the rest of|throughout|for|just in|only in) {_THIS_CHAT}|\bin this \w+ only\b|"
+    rf"^\W*(?:please,? |just )?(?:(?:in|during) {_THIS_CHAT}|for now|for today)\b"
 )
+_MENTIONS_HERE = re.compile(rf"\b(?:in|during) {_THIS_CHAT}|\bfor (?:now|today)\b")
 _ONCE = re.compile(r"\b(?:this time|just (?:this )?once|for this (?:one|answer|reply|question)|here|yet)\b")
 _ADDRESSED = re.compile(
     r"(?:you (?:should|must|need to|have to|are to)|(?:i (?:want|need|would like|prefer)|i'd (?:like|prefer)) "
@@ -51,16 +55,17 @@ _ALWAYS = re.compile(
     r"(?:always|never(?: ever)?|(?:don't|do not) ever),? (?:(?:make sure|remember|try) to )?"
 )
 _DONT = re.compile(r"(?:don't|do not|only|just) ")
+_WORK = r"(?:answer|repl|respond|writ|giv|show|suggest|recommend|explain|generat|creat|list|quot|edit|chang|cit|review)"
 _WHENEVER = re.compile(
-    r"(?:whenever|every time|each time|any ?time|when|if|before|after) (?:i (?:ask|say|write|type|send|paste|"
-    r"share|mention|request|give|use)|you(?:'re)? (?!need|want|feel|get|can|have|go|come|see|find|think)\w+|"
-    r"\w+ing)\b[^,]{0,120}, "
+    r"(?:(?:whenever|every time|each time|any ?time|when) i (?:ask|say|write|type|send|paste|share|mention|request)|"
+    rf"(?:whenever|every time|each time|when|before|after) (?:you )?{_WORK}|"
+    r"(?:if|when) you(?:'re| are) (?:unsure|not sure)|if you don't know)[^,]{0,120}, "
 )
 _STANDING_BY_ITSELF = re.compile(
     rf"""(?:ask|check\ with|confirm\ with|warn|consult|tell)\ me\ (?:first\ )?(?:before|whenever|every\ time)\b
-    | (?:don't|do\ not)\ {_VERB}.*\b(?:without\ (?:asking|checking|confirm|my\ )|unless\ i\ |again\b|any\ ?more\b)
+    | (?:don't|do\ not)\ {_VERB}.*\b(?:without\ (?:asking|checking|confirm|my\ )|unless\ i\ |any\ ?more\b)
     | {_VERB}.*\b(?:whenever|every\ time|when)\ (?:i\ ask|you\ (?:answer|reply|respond|write|give|show))\b
-    | (?:keep|make|write|format|limit|start|end)\ (?:all\ )?(?:of\ )?(?:your\ )?(?:\w+\ )?{_REPLIES}\b
+    | (?:keep|make|write|format|limit|start|end)\ (?:all\ )?(?:of\ )?(?:your\ (?:\w+\ )?)?{_REPLIES}\b
     | (?:start|end|begin|finish|sign)\ (?:every|each)\ (?:answer|reply|response|message)\b
     | (?:address\ me\ as|refer\ to\ me\ as|(?:don't|do\ not|stop)\ call(?:ing)?\ me)\ \w
     | call\ me\ (?!(?:if|when|at|on|in|as|a|back|later|tomorrow|tonight|any\w*|after|before|once|crazy|
@@ -127,16 +132,35 @@ _GENERAL = words.stems(
     "use answer reply respond response include add put give write forward future going default"
 )
 
-# Every user message passes here, so first look for a word without which nothing above matches.
-_HINTS = frozenset(
-    b"""always never ever now onward onwards forward future henceforth default times rule rules instruction
-    instructions further otherwise every each whenever anytime anymore again unless without instead rather
-    longer need needn stop quit only forget ignore disregard chat conversation thread session today ask asking
-    before address refer calling call use prefer answer answers reply replies respond responses explanations
-    messages summaries examples emoji emojis more when if after responde responda contesta antworte rispondi
-    antwoord write give show quote""".split()
+# Every user message passes through `find`, so nearly all must be ruled out by a glance at their bytes: a clause
+# has to open as an instruction does, or the text has to hold a phrase for "from now on".
+_CLAUSES = bytes(
+    byte | 32 if chr(byte).isalpha() and byte < 128 else 46 if chr(byte) in ".!?:;\n" else 32
+    for byte in range(256)
 )
-_LETTERS = bytes(byte | 32 if chr(byte).isalpha() and byte < 128 else 32 for byte in range(256))
+_OPENS = re.compile(
+    rb"\. *+(?:(?:ok|okay|also|and|but|oh|so|now|actually|hey|hi|well|right|thanks|btw|by the way|new|rule|"
+    rb"one more thing|remember|important|note|just|please|pls|kindly|can|could|would|will|you|i|d|want|need|"
+    rb"like|for|that|to|should|must|may|have|are|make sure|be sure|try|there|s|is|it) ++)*"
+    rb"(?:always|never|don +t|do not|needn|stop|quit|no |only|forget|drop|ignore|cancel|remove|lift|scrap|"
+    rb"disregard|feel free|fine to|whenever|every time|each time|any ?time|if you|ask me|check with|warn me|"
+    rb"(?:when|before|after) (?:i (?:ask|say|write|type|send|paste|share|men|req)|you|\w+ing)|confirm with|"
+    rb"consult|tell me (?:first|before|whenever|every)|keep|make|format|limit|start|end|begin|finish|sign|"
+    rb"address|refer|call me|use|prefer|write|answer|reply|respond|quote|in this|during|today|"
+    rb"(?<=you can )\w|(?<=you may )\w|(?:give|show)[^.]{1,60}(?:not|instead|rather|never))"
+)
+_TELLTALES = frozenset(
+    b"""onward onwards forward henceforth default rule notice otherwise future whenever siempre sempre ahora agora
+    toujours immer jetzt sofort nun poi vanaf altijd sormais maintenant""".split()
+)
+_PHRASE = re.compile(
+    rb" (?:from \w+ (?:point )?on|at all times|in (?:all|every|any) |for now|"
+    rb"(?:this|current) (?:chat|conv|thread|sess)|"
+    rb"when (?:i ask|you (?:answer|reply|respond|write|give|show)))"
+)
+_OTHER_SCRIPT = re.compile("[\u0400-\u1fff\u3040-\ud7ff]")
+# Instructions inside a long prompt are part of that task, unless they say that they go on.
+_TASK_CHARACTERS = 350
 
 
 class Instruction(NamedTuple):
@@ -163,13 +187,21 @@ def find(text: str) -> list[Instruction]:
         if sentence.endswith(":"):  # "From now on:" over a list.
             lasting = bool(_LASTING.search(said) or "rule" in said)
         elif len(sentence) <= _MOST_CHARACTERS and (instruction := _read(sentence, said, lasting)):
-            found.append(instruction)
+            in_task = len(text) > _TASK_CHARACTERS and instruction.lifts is None and not _LASTING.search(said)
+            found.append(instruction._replace(here=True) if in_task and not lasting else instruction)
     return found
 
 
 def _might_instruct(text: str) -> bool:
     opening = text[:TYPED_CHARACTERS]
-    return not opening.isascii() or not _HINTS.isdisjoint(opening.encode().translate(_LETTERS).split())
+    data = b". " + opening.replace("’", " ").encode("ascii", "replace").translate(_CLAUSES)
+    if (
+        _OPENS.search(data)
+        or _PHRASE.search(data)
+        or not _TELLTALES.isdisjoint(data.replace(b".", b" ").split())
+    ):
+        return True
+    return not opening.isascii() and bool(_OTHER_SCRIPT.search(opening))
 
 
 def wanted(rule: str) -> frozenset[str]:
@@ -185,9 +217,9 @@ def forbids(rule: str) -> bool:
 
 
 def _read(sentence: str, said: str, lasting: bool) -> Instruction | None:
-    here = bool(_HERE.search(said))
-    lasting = lasting or here or bool(_LASTING.search(said))
-    command = _bare(_LASTING.sub("", _HERE.sub("", said)))
+    here = bool(_HERE.search(said) or _MENTIONS_HERE.search(said))
+    lasting = lasting or bool(_HERE.search(said) or _LASTING.search(said))
+    command = _bare(_MENTIONS_HERE.sub("", _LASTING.sub("", _HERE.sub("", said))))
     lift = _lift(sentence, command)
     addressed = _ADDRESSED.match(command)
     command = _bare(command[addressed.end() :]) if addressed else command
@@ -205,8 +237,9 @@ def _read(sentence: str, said: str, lasting: bool) -> Instruction | None:
 
 def _lasts(command: str, lasting: bool, addressed: bool) -> bool:
     if condition := _WHENEVER.match(command):
-        lasting = lasting or not condition[0].startswith(("if", "before", "after")) or "you " in condition[0]
-        command = _bare(command[condition.end() :])
+        lasting, command = True, _bare(command[condition.end() :])
+    if command.startswith("let's") or not words.stems(command):
+        return False
     if always := _ALWAYS.match(command):
         rest = command[always.end() :]
         return bool(re.match(_VERB, rest)) or (
