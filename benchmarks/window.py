@@ -23,13 +23,13 @@ O200K = bpe_openai.get_encoding("o200k_base")
 
 
 def pieces(history: datasets.History, role: str, size: int) -> Iterator[str]:
-    """Each of the role's messages, cut to `size` tokens or filled up from the ones that follow."""
+    """The role's words, in order, in pieces of `size` tokens."""
     tokens: list[int] = []
     for message in (m for chat in history.chats for m in chat.messages if m["role"] == role):
         tokens += O200K.encode_ordinary(message["content"] + " ")
         while len(tokens) >= size:
             yield O200K.decode(tokens[:size])
-            tokens = tokens[size : 2 * size]
+            tokens = tokens[size:]
 
 
 def cost(messages: list[dict[str, str]]) -> int:

@@ -245,7 +245,7 @@ class Removal:
     documents: int = 0
     receipts: int = 0
     related: tuple[str, ...] = ()
-    """The ids of what stays but may hold the same fact: a note's source, the same words said
+    """The ids of what stays but may hold the same fact: a note's source or its other versions, the same words said
     elsewhere, or a reply that recalled it."""
 
 

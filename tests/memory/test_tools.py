@@ -52,7 +52,7 @@ def test_a_model_revises_and_forgets_only_its_own_notes(memory):
     assert first in tools.call("memory_recall", {"query": "plums"})
     second = saved_id(tools.call("memory_revise", {"id": first, "text": "Likes damsons."}))
     assert "Forgotten" in tools.call("memory_forget", {"id": second})
-    assert (memory.notes(), memory.messages()) == ([mine, vouched], [said])
+    assert (memory.notes(ended=True), memory.messages()) == ([mine, vouched], [said])
 
 
 def test_output_is_bounded_and_says_how_to_get_more(memory):

@@ -221,6 +221,18 @@ def test_history_held_by_the_provider_is_recorded_and_never_cut(memory):
     assert memory.history("held") == [user(QUESTION), *results]
 
 
+def test_a_provider_that_holds_the_history_gets_each_rule_once_and_repeats_are_new(memory):
+    memory.remember("Sign off as Alder.", pin=True)
+    sent = []
+    for number, text in enumerate(["Go", "Stop", "Go", "Go"]):
+        for _attempt in range(1 + (number == 2)):
+            context = memory.context(text, budget=900, dialect="responses", conversation="held", trim=False)
+        context.record(f"Step {number}")
+        sent.append("Alder" in text_of(context.request))
+    assert sent == [True, False, False, False]
+    assert [message.text for message in memory.messages("held")][::2] == ["Go", "Stop", "Go", "Go"]
+
+
 def test_results_whose_call_the_client_trimmed_away_are_dropped(memory):
     _, results = histories.tool_round("openai", ["orphan"], "a")
     assert memory.context([*results, assistant("So"), user("Thanks")], budget=500).messages == [

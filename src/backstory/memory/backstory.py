@@ -6,8 +6,6 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Self, get_args
 
-import platformdirs
-
 from backstory import limits
 from backstory.errors import InputError
 from backstory.memory.memory import Memory
@@ -57,9 +55,7 @@ class Backstory:
         limits.checked_count(daily_tokens, "daily_tokens", least=0)
         engine = Engine(embeddings=embeddings, cache_bytes=limits.checked_count(cache_bytes, "cache_bytes"))
         redactor = Redactor(redact)
-        database = open_database(
-            platformdirs.user_data_path("backstory") / "backstory.db" if location is None else location
-        )
+        database = open_database(location)
         try:
             self._record = Record(database, encryption.unlock(database, encryption_key), redactor)
         except BaseException:

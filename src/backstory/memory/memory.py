@@ -10,7 +10,7 @@ from backstory.memory.noting import Noting
 from backstory.memory.owning import Owning
 from backstory.memory.tools import Tools
 from backstory.recall.engine import Query
-from backstory.records import DialectName, Hit, Kind, Message, Recall
+from backstory.records import DialectName, Hit, Kind, Message, Mode, Recall
 from backstory.store import drafts
 from backstory.store import messages as stored_messages
 from backstory.times import Time
@@ -112,6 +112,9 @@ class Memory(Browsing, Noting, Owning):
         asked = _query(query, now, since, until, conversation, kind, False)
         limits.checked_count(budget, "budget", least=0)
         return self._wiring.engine.recall(self._recallable, asked, budget=budget, count=self._count).recall
+
+    def _in_mode(self, mode: Mode) -> "Memory":
+        return Memory(self._wiring, self._space, mode, self._spaces)
 
     def tools(self, dialect: DialectName = "openai", *, budget: int = 1000) -> Tools:
         """Tools with which a model manages its own memory. No result is longer than `budget` tokens."""

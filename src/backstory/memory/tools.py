@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from backstory.errors import BackstoryError, InputError
+from backstory.errors import InputError, NotFoundError
 from backstory.notes import keeping
 from backstory.records import DialectName, Json, Note
 from backstory.store import marks
@@ -60,7 +60,7 @@ class Tools:
         try:
             checked = _checked(name, arguments)
             result: str = getattr(self, name.removeprefix("memory"))(**checked)
-        except BackstoryError as error:
+        except (InputError, NotFoundError) as error:
             result = f"Error: {error}"
         # Marked, so that when it comes back in the history it is not recorded as something new.
         return marks.block("tool", result)
@@ -113,12 +113,15 @@ class Tools:
         return f"Saved as {self._memory.revise(self._own(id), text, origin='assistant').id}."
 
     def _forget(self, id: str) -> str:
-        self._memory.forget(self._own(id))
+        versions = {note.replaced_by: note for note in self._memory.notes(ended=True)}
+        doomed = [self._own(id)]
+        while (earlier := versions.get(doomed[-1])) and _is_own(earlier):
+            doomed.append(earlier.id)
+        self._memory.forget(*doomed)
         return "Forgotten."
 
     def _own(self, id: str) -> str:
-        note = self._memory.get(id)
-        if not isinstance(note, Note) or note.origin != "assistant" or keeping.vouched(note):
+        if not _is_own(self._memory.get(id)):
             raise InputError("you can change only notes that you saved and that the user has not confirmed")
         return id
 
@@ -139,6 +142,10 @@ class Tools:
         if len(lines) < len(said):
             lines.append(f'For earlier messages, call again with before="{said[len(lines) - 1].id}".')
         return "\n".join(lines) or "There are no such messages."
+
+
+def _is_own(note: object) -> bool:
+    return isinstance(note, Note) and note.origin == "assistant" and not keeping.vouched(note)
 
 
 def _required(parameters: dict[str, str]) -> list[str]:

@@ -78,6 +78,9 @@ def revise(tx: Transaction, id: str, new: Note) -> Note:
         )
     if old.note.until is not None and old.note.until <= new.at:
         raise InputError(f"note {id} has ended; revise the one that holds now, or resume this one first")
+    if old.note.key is None:  # A key of its own puts the note and its revisions on one timeline.
+        old = old._replace(note=replace(old.note, key=f"revisions of {id}"))
+        notes.update(tx, old.seq, old.note)
     notes.set_ended(tx, old.seq, new.at)
     kept = {name: getattr(old.note, name) for name in ("key", "conversation", "expires", "kind")}
     return notes.insert(tx, _pinned(replace(new, **kept), old.note.pinned)).note

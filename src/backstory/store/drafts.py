@@ -88,7 +88,7 @@ def read_all(messages: Iterable[object], redact: Redactor) -> list[Draft]:
 
 def read(message: object, redact: Redactor) -> Draft:
     given = as_dict(message)
-    at = times.optional(given.get("at"), "'at'")
+    at = times.optional(given["at"], "'at'") if "at" in given else None
     role, content, speaker = given.get("role"), given.get("content"), given.get("name")
     # In an item of the Responses API, `id` is the provider's and must go back to it.
     key = None if "type" in given else given.get("id")
@@ -122,6 +122,8 @@ def as_dict(message: object) -> Json:
     """A message as plain data. Applications put the SDKs' own objects in their histories, at either level."""
     if isinstance(message, str):
         return {"role": "user", "content": message}
+    if isinstance(message, dict) and isinstance(message.get("content"), str) and "tool_calls" not in message:
+        return message
     found = _plain(message)
     if not isinstance(found, dict):
         raise InputError(f"a message must be a dict with 'role' and 'content', not {type(message).__name__}")

@@ -70,10 +70,10 @@ def set_ended(tx: Transaction, seq: int, at: datetime | None) -> None:
 
 
 def update(tx: Transaction, seq: int, note: Note) -> None:
-    """Store whether a note is pinned, and when it was confirmed."""
+    """Store what can change about a note: its key, whether it is pinned, and when it was confirmed."""
     tx.db.run(
-        "UPDATE notes SET pinned = ?, body = ? WHERE space = ? AND seq = ?",
-        *(int(note.pinned), _body(tx, note), tx.space, seq),
+        "UPDATE notes SET key_hash = ?, pinned = ?, body = ? WHERE space = ? AND seq = ?",
+        *(_key_hash(tx, note.key), int(note.pinned), _body(tx, note), tx.space, seq),
     )
     tx.revision += 1
 

@@ -140,6 +140,14 @@ def showings(tx: Transaction, sources: Iterable[int] | None = None) -> list[Show
     return [Showing(*row) for row in rows]
 
 
+def shown_in(tx: Transaction, conversation: int) -> set[tuple[int, int]]:
+    return set(
+        tx.db.run(
+            f"SELECT source_space, source FROM showings WHERE {_OF_CONVERSATION}", tx.space, conversation
+        )
+    )
+
+
 def containing(tx: Transaction, probes: Sequence[bytes], known: Collection[int]) -> set[int]:
     """The conversations, besides the `known`, with a piece that holds any of these bytes."""
     found = set()

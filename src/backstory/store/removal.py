@@ -152,7 +152,9 @@ def _shown_in(tx: Transaction, doomed: Doomed) -> set[tuple[int, int]]:
 
 
 def _related(tx: Transaction, doomed: Doomed) -> tuple[str, ...]:
-    cited = {source for note in notes.fetch(tx, doomed.notes) for source in note.sources}
+    noted = notes.fetch(tx, doomed.notes)
+    versions = [each for key in {n.note.key for n in noted} if key for each in notes.with_key(tx, key)]
+    cited = {source for note in noted for source in note.sources}
     found = messages.fetch(tx, cited)
     alike = branches.matching(tx, (node.fingerprint for node in doomed.messages.values()))
     repeats = messages.fetch(tx, [node.seq for node in alike if node.seq not in doomed.messages][:_PROBES])
@@ -160,7 +162,8 @@ def _related(tx: Transaction, doomed: Doomed) -> tuple[str, ...]:
     for showing in receipts.showings(tx, doomed.sources):
         if showing.space == tx.space:
             found += messages.select(tx, "m.conversation = ? AND m.receipt = ?", *showing[1:])
-    return tuple(dict.fromkeys(each.message.id for each in found if each.seq not in doomed.messages))
+    ids = [each.message.id for each in found if each.seq not in doomed.messages]
+    return tuple(dict.fromkeys([*ids, *(each.note.id for each in versions if each.seq not in doomed.notes)]))
 
 
 def erase(tx: Transaction) -> None:

@@ -29,8 +29,8 @@ def account(
     pairs = zip(digests, earlier.digests if earlier else [], strict=False)
     unchanged = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
-    stated = {item.key for item in composition.standing}
-    excess = [rule for rule in grounds.rules if rule.key not in stated]
+    within = composing.within_share(frame, [[rule] for rule in grounds.rules])
+    excess = [rule for rule in grounds.rules if rule not in within]
     left_out = [
         *_omissions(frame, composition.previous, layout),
         Omission("forgotten", forgotten, 0),

@@ -54,7 +54,16 @@ def _from_the_start(
         if len(run) > 1 or first.depth == 0 or (first.head and (named or len(fingerprints) > 1)):
             runs.append(run)
     best = max(
-        runs, key=lambda r: (len(r), r[0].depth == 0, r[-1].head, not r[-1].retired, r[-1].seq), default=[]
+        runs,
+        key=lambda r: (
+            len(r),
+            r[-1].head and named,
+            r[0].depth == 0,
+            r[-1].head,
+            not r[-1].retired,
+            r[-1].seq,
+        ),
+        default=[],
     )
     return Run(0, best)
 

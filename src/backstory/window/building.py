@@ -106,10 +106,11 @@ class _Build:
         self.standing = sorted(rules, key=lambda rule: rule.key) + composing.within_share(
             frame, self.grounds.libraries
         )
+        held_by_provider = set() if ask.trim or self.tree is None else grounds.sent(self.space, self.tree.seq)
         composition = composing.compose(
             frame,
             previous,
-            self.standing,
+            [item for item in self.standing if item.key not in held_by_provider],
             None if ask.mode == "off" else self._recall,
             self._summarise,
             share=composing.recall_share(ask.budget) if ask.recall is None else ask.recall,
@@ -139,7 +140,7 @@ class _Build:
             return intake.UNPLACED, False
         with self.space.write() if ask.mode == "on" else self.space.read() as tx:
             self.taken = (tx.space, tx.epoch)
-            placement = intake.place(tx, ask.history.drafts, ask.conversation)
+            placement = intake.place(tx, ask.history.drafts, ask.conversation, whole=ask.trim)
             if ask.mode == "on" and tx.settings.capture and (not placement.tree or placement.tree.capture):
                 return intake.take(tx, ask.history.drafts, placement, ask.conversation, ask.now), True
             return placement, False

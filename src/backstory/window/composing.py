@@ -24,7 +24,6 @@ _FAR_TOKENS = 3_000
 @dataclass(frozen=True)
 class Composition:
     previous: Layout
-    standing: Sequence[Standing]
     layout: Layout
     recalled: tuple[Hit, ...]
     compaction: str | None
@@ -92,16 +91,14 @@ def compose(
             layout, hits = answered(layout, frame.budget)
             layout = planning.settle(frame, previous, layout, rewritten=False)
             if not trim or frame.left(layout) >= 0:
-                return Composition(previous, standing, layout, hits, None)
+                return Composition(previous, layout, hits, None)
 
     layout = planning.compact(frame, previous, standing, summarise, overflow=not reason)
     layout, hits = answered(layout, frame.left(layout))
     layout = planning.settle(frame, previous, layout, rewritten=bool(forced))
     cut = layout.hidden > previous.hidden or planning.first_change(frame, previous, layout) <= previous.tip
     stripped = layout.bare_through > previous.bare_through
-    return Composition(
-        previous, standing, layout, hits, reason or ("the window was full" if cut or stripped else None)
-    )
+    return Composition(previous, layout, hits, reason or ("the window was full" if cut or stripped else None))
 
 
 def _restated(frame: Frame, layout: Layout, standing: Sequence[Standing], request: int) -> Addition | None:

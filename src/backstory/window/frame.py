@@ -25,7 +25,9 @@ class Frame:
         self.system = PER_REQUEST + sum(map(meter.message, history.leading)) + meter.content(history.system)
         self.tools = meter.tools(history.tools)
         self.humans = [position for position, draft in enumerate(self.drafts) if draft.origin == "user"]
-        self._costs: dict[tuple[int, bool, int | None], int] = {}
+        self._whole = [meter.message(message) for message in self.messages]
+        self._thinking = {p for p, m in enumerate(self.messages) if dialects.without_thinking(m) is not m}
+        self._trimmed_costs: dict[tuple[int, bool, int | None], int] = {}
 
     def __len__(self) -> int:
         return len(self.messages)
@@ -67,14 +69,16 @@ class Frame:
         return seams
 
     def thinks(self, position: int) -> bool:
-        return dialects.without_thinking(self.messages[position]) is not self.messages[position]
+        return position in self._thinking
 
     def cost(self, position: int, *, bare: bool = False, characters: int | None = None) -> int:
-        key = (position, bare and self.thinks(position), characters)
-        if key not in self._costs:
+        if characters is None and not (bare and position in self._thinking):
+            return self._whole[position]
+        key = (position, bare, characters)
+        if key not in self._trimmed_costs:
             message = self._trimmed(*key)
-            self._costs[key] = self.meter.message(message) if message else 0
-        return self._costs[key]
+            self._trimmed_costs[key] = self.meter.message(message) if message else 0
+        return self._trimmed_costs[key]
 
     def cost_in(self, layout: Layout, position: int) -> int:
         return self.cost(
@@ -86,7 +90,11 @@ class Frame:
 
     def left(self, layout: Layout) -> int:
         """What remains of the budget; negative if the layout overflows."""
-        used = sum(self.cost_in(layout, position) for position in layout.shown(len(self)))
+        shown = layout.shown(len(self))
+        trimmed = self._thinking.union(layout.shortened).intersection(shown)
+        used = sum(map(self._whole.__getitem__, shown)) - sum(
+            self._whole[p] - self.cost_in(layout, p) for p in trimmed
+        )
         return self.room - used - self.cost_of(*layout.additions)
 
     def render(self, layout: Layout) -> list[tuple[Json, int]]:
@@ -100,11 +108,12 @@ class Frame:
             message = self._trimmed(position, position <= layout.bare_through, layout.shortened.get(position))
             if message is None:
                 continue
+            if position not in carried:
+                rendered.append((message, self.cost_in(layout, position)))
+                continue
             cost = self.cost_in(layout, position) + self.cost_of(*carried[position])
             blocks = [addition.text for addition in carried[position]]
-            if not blocks:
-                rendered.append((message, cost))
-            elif self.drafts[position].origin == "user":
+            if self.drafts[position].origin == "user":
                 rendered.append((dialect.before(message, blocks), cost))
             else:
                 rendered += zip(dialect.after(message, blocks), (cost, 0), strict=False)

@@ -15,6 +15,7 @@ from backstory.store.keys import Vault
 from backstory.store.spaces import Space, Transaction
 from backstory.window import receipts
 from backstory.window.blocks import Standing
+from backstory.window.layout import SourceKey
 from backstory.window.receipts import Scratch, Window
 
 _MOST_CHARACTERS_PER_TOKEN = 6
@@ -79,6 +80,12 @@ def read(
         return Grounds(
             tx.vault, tx.space, epochs, stamp, previous, standing, libraries, [n.seq for n in beyond]
         )
+
+
+def sent(space: Space, conversation: int) -> set[SourceKey]:
+    """What a conversation's windows have shown. A provider that holds the history still has all of it."""
+    with space.read() as tx:
+        return stored_receipts.shown_in(tx, conversation)
 
 
 def _state(tx: Transaction) -> list[int]:

@@ -34,8 +34,10 @@ def read(
     leading: list[Json] = []
     kept: list[tuple[int, Json, Draft]] = []
     for position, (message, draft) in enumerate(zip(given, drafts.read_all(given, redact), strict=True)):
-        written = {name: value for name, value in drafts.as_dict(message).items() if name != "at"}
-        sent = drafts.unmarked(written, results=False) if draft.role == "user" else written
+        written = sent = drafts.as_dict(message)
+        if written != draft.message:  # Most messages have no time, secret or block of ours to deal with.
+            written = {name: value for name, value in written.items() if name != "at"}
+            sent = drafts.unmarked(written, results=False) if draft.role == "user" else written
         if draft.origin == "application" and not kept:
             leading.append(sent)
         elif sent.get("content") or not written.get("content"):  # Otherwise all of it was ours.

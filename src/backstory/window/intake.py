@@ -9,7 +9,7 @@ from backstory.store.branches import Node
 from backstory.store.conversations import Tree
 from backstory.store.drafts import Draft
 from backstory.store.spaces import Transaction
-from backstory.window.anchoring import anchor, bridged
+from backstory.window.anchoring import Run, anchor, bridged
 
 # A shorter reply that was forgotten elsewhere, such as "Noted.", says nothing about this one.
 _DISTINCTIVE_CHARACTERS = 40
@@ -32,7 +32,8 @@ class Placement:
 UNPLACED = Placement(None, {}, 0, frozenset())
 
 
-def place(tx: Transaction, drafts: Sequence[Draft], conversation: str | None) -> Placement:
+def place(tx: Transaction, drafts: Sequence[Draft], conversation: str | None, *, whole: bool) -> Placement:
+    """A list that is not `whole` is only what the provider lacks: all new, unless it is a retry."""
     chain = [position for position, draft in enumerate(drafts) if not draft.aside]
     fingerprints = [tx.vault.hash(drafts[position].identity) for position in chain]
     known = branches.matching(tx, fingerprints)
@@ -47,6 +48,8 @@ def place(tx: Transaction, drafts: Sequence[Draft], conversation: str | None) ->
     ):
         across = anchor(fingerprints, humans, bridged(candidates, gone), named=conversation is not None)
         run = max(run, across, key=lambda found: found.end)
+    if not whole and not (run.at_head and run.start == 0):
+        run = Run(0, [])
 
     nodes = dict(zip(chain[run.start :], run.nodes, strict=False))
     if run.nodes:

@@ -1,7 +1,7 @@
 """How a window differs from the caller's own messages. It is stored with each receipt, and replayed."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from backstory.notes.summaries import Line
@@ -62,7 +62,7 @@ class Layout:
     def pieces(self) -> list[Any]:
         """As JSON values, split so that what lasts from turn to turn is stored only once."""
         cuts = [self.start, self.gap, list(self.shortened.items()), self.bare_through, self.tip, self.hidden]
-        return [cuts, self.summary, *(asdict(addition) for addition in self.additions)]
+        return [cuts, self.summary, *(vars(addition) for addition in self.additions)]
 
     @classmethod
     def from_pieces(cls, pieces: list[Any]) -> "Layout":

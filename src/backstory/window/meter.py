@@ -35,7 +35,10 @@ class Meter:
         return ceil(self.counter(text) * self.scale)
 
     def message(self, message: Json) -> int:
-        return ceil(_PER_MESSAGE * self.scale) + self._fields(message)
+        plain = len(message) == 2 and "role" in message and isinstance(message.get("content"), str)
+        return ceil(_PER_MESSAGE * self.scale) + (
+            self.text(message["content"]) if plain else self._fields(message)
+        )
 
     def content(self, content: Any) -> int:
         if isinstance(content, list | tuple):

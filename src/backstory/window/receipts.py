@@ -41,7 +41,19 @@ def request_pieces(request: Json, dialect: dialects.Dialect) -> list[Any]:
 
 
 def digests(vault: Vault, pieces: Sequence[Any]) -> list[int]:
-    return [vault.hash(to_json(piece)) for piece in pieces]
+    return [vault.hash(_spelling(piece)) for piece in pieces]
+
+
+def _spelling(piece: Any) -> str | bytes:
+    """Different for different pieces. Encoding a plain message as JSON would cost more than hashing it."""
+    if (
+        isinstance(piece, dict)
+        and len(piece) == 2
+        and "role" in piece
+        and isinstance(piece.get("content"), str)
+    ):
+        return f"\0{piece['role']}\0{piece['content']}"
+    return to_json(piece)
 
 
 def save(
