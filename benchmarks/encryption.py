@@ -1,6 +1,6 @@
 """What encryption adds to a warm search: the same history in a plain store and an encrypted one, in turns.
 
-    python -m benchmarks.encryption DATA/locomo
+python -m benchmarks.encryption DATA/locomo
 """
 
 import argparse
@@ -39,7 +39,9 @@ def main() -> None:
                     memory.search(question.text, now=question.now)
                     seconds[memory] += time.process_time() - started
     without, with_key = seconds.values()
-    print(f"{ROUNDS * len(history.questions)} searches: {with_key / without:.3f} times the CPU time when encrypted")
+    print(
+        f"{ROUNDS * len(history.questions)} searches: {with_key / without:.3f} times the CPU time when encrypted"
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Runs a real model's notes and summaries through the checks, and counts what they keep and reject.
 
-    python -m benchmarks.extraction examples/history.jsonl --url http://127.0.0.1:8080/v1 --model NAME
+python -m benchmarks.extraction examples/history.jsonl --url http://127.0.0.1:8080/v1 --model NAME
 """
 
 import argparse
@@ -28,7 +28,9 @@ def main() -> None:
     parser.add_argument("--model", required=True)
     parser.add_argument("--max-tokens", type=int, default=500)
     arguments = parser.parse_args()
-    provider = providers.OpenAI(arguments.model, base_url=arguments.url, temperature=0, max_tokens=arguments.max_tokens)
+    provider = providers.OpenAI(
+        arguments.model, base_url=arguments.url, temperature=0, max_tokens=arguments.max_tokens
+    )
 
     def llm(messages: list[dict[str, str]]) -> Completion:
         answer = provider(messages)
@@ -45,7 +47,9 @@ def main() -> None:
     for chat in chats:  # One at a time, as they would arrive, and with no retries.
         with Backstory(":memory:", llm=llm, background=False, embeddings=None) as store:
             memory = store.user("user")
-            memory.add([{"role": message.role, "content": message.text} for message in chat], conversation="c")
+            memory.add(
+                [{"role": message.role, "content": message.text} for message in chat], conversation="c"
+            )
             store.catch_up()
             for note in memory.notes(ended=True):
                 if note.relation:

@@ -233,6 +233,19 @@ def test_a_provider_that_holds_the_history_gets_each_rule_once_and_repeats_are_n
     assert [message.text for message in memory.messages("held")][::2] == ["Go", "Stop", "Go", "Go"]
 
 
+def test_a_reply_that_the_client_only_refers_to_stays_in_the_record(memory):
+    history = []
+    for number in range(3):
+        history.append(user(f"Question {number}"))
+        context = memory.context(history, budget=900, dialect="responses", trim=False)
+        assert context.messages == history
+        context.record(f"Answer {number}")
+        history.append({"type": "item_reference", "id": f"msg_{number}"})
+    assert [message.text for message in memory.messages(context.conversation)][1::2] == [
+        f"Answer {n}" for n in range(3)
+    ]
+
+
 def test_results_whose_call_the_client_trimmed_away_are_dropped(memory):
     _, results = histories.tool_round("openai", ["orphan"], "a")
     assert memory.context([*results, assistant("So"), user("Thanks")], budget=500).messages == [

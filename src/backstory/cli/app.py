@@ -9,11 +9,11 @@ from typing import Annotated
 import typer
 
 from backstory import BackstoryError
-from backstory.cli import asking, deleting, mcp, moving, noting, output, serving, transfer, upkeep
+from backstory.cli import asking, chat, deleting, mcp, moving, noting, output, serving, transfer, upkeep
 from backstory.cli.options import Options, command
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
-    "Ask": {"search": asking.search, "recall": asking.recall, "context": asking.context},
+    "Ask": {"chat": chat.chat, "search": asking.search, "recall": asking.recall, "context": asking.context},
     "Notes": {
         "remember": noting.remember,
         "notes": noting.notes,

@@ -49,7 +49,7 @@ def forget(
                 thing.id: thing.text for thing in things if (search or "").casefold() in thing.text.casefold()
             }
             if not options.json:
-                _list(found)
+                preview_list(found)
         if not found:
             _report(options, Removal(), "Forgot")
             return
@@ -83,21 +83,21 @@ def _remove(options: Options, remove: Callable[[bool], Removal], verb: str, prev
         _report(options, remove(True), f"Would {verb}")
         return
     if not yes:
-        question = f"This will {verb} {_counts(remove(True))} for good."
+        question = f"This will {verb} {counts_of(remove(True))} for good."
         output.say(question, errors=True)
         if not typer.confirm("Go ahead? (--yes skips this)", err=True):
             raise typer.Abort
     _report(options, remove(False), "Forgot" if verb == "forget" else "Erased")
 
 
-def _list(found: dict[str, str]) -> None:
+def preview_list(found: dict[str, str]) -> None:
     for id, text in list(found.items())[:_LISTED]:
         output.say(f"{id}  {' '.join(text[:200].split())[:80]}")
     if len(found) > _LISTED:
         output.say(f"and {len(found) - _LISTED:,} more")
 
 
-def _counts(removal: Removal) -> str:
+def counts_of(removal: Removal) -> str:
     counts = {noun: getattr(removal, f"{noun}s") for noun in _COUNTED}
     return ", ".join(output.counted(count, noun) for noun, count in counts.items() if count) or "nothing"
 
@@ -106,6 +106,6 @@ def _report(options: Options, removal: Removal, verb: str) -> None:
     if options.json:
         output.print_json(removal)
         return
-    output.say(f"{verb} {_counts(removal)}.")
+    output.say(f"{verb} {counts_of(removal)}.")
     if removal.related:
         output.say(f"These stay, and may hold the same fact: {' '.join(removal.related)}")

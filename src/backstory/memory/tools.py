@@ -67,9 +67,12 @@ class Tools:
 
     def run(self, reply: object) -> list[Json]:
         """Run the memory tools that a reply calls, and return the messages to append. Other calls are yours."""
-        calls = [
-            call for message in replies.read(reply).messages for call in _calls(message) if call[1] in _TOOLS
-        ]
+        try:
+            calls = _memory_calls(reply)
+        except (KeyError, TypeError, AttributeError):
+            raise InputError(
+                "a tool call lacks its id, name or arguments; give the reply as it came"
+            ) from None
         results = [(id, self.call(name, arguments)) for id, name, arguments in calls]
         if self._dialect == "anthropic":
             blocks = [{"type": "tool_result", "tool_use_id": id, "content": text} for id, text in results]
@@ -168,6 +171,10 @@ def _checked(name: str, arguments: object) -> dict[str, str]:
     if not all(isinstance(value, str) and len(value) <= _NOTE_CHARACTERS for value in given.values()):
         raise InputError(f"each argument must be a string of at most {_NOTE_CHARACTERS:,} characters")
     return given
+
+
+def _memory_calls(reply: object) -> list[tuple[str, str, Any]]:
+    return [call for message in replies.read(reply).messages for call in _calls(message) if call[1] in _TOOLS]
 
 
 def _calls(message: Json) -> list[tuple[str, str, Any]]:

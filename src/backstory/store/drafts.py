@@ -28,6 +28,7 @@ ORIGINS: dict[str, Origin] = {
 }
 TEXT_BLOCKS = frozenset({"text", "input_text", "output_text"})
 TEXT_OUTPUTS = frozenset({"function_call_output", "custom_tool_call_output"})
+REFERENCE = "item_reference"
 THINKING_BLOCKS = frozenset({"thinking", "redacted_thinking", "reasoning"})
 
 _PLAIN_FIELDS = frozenset({"role", "content", "name", "at", "id"})
@@ -256,6 +257,8 @@ def _take_chat_message(message: Json, content: _Content) -> str:
 def _take_item(item: Json, content: _Content) -> str:
     """An item of the Responses API that is not a message."""
     kind, call = item["type"], item.get("call_id")
+    if kind == REFERENCE:
+        return "system"  # Nobody says it: the application points at something that the provider holds.
     if kind.endswith(("_output", "_response")):
         content.results += [call] if isinstance(call, str) else []
         output = item.get("output")

@@ -105,13 +105,13 @@ def _after_a_gap(
     return None
 
 
-def bridged(nodes: Sequence[Node], forgotten: Sequence[Node]) -> list[Node]:
-    """The tree as a client sees it that has dropped the forgotten messages too."""
-    gone = {node.seq: node for node in forgotten}
+def bridged(nodes: Sequence[Node], absent: Sequence[Node]) -> list[Node]:
+    """The tree as a client sees it that leaves some messages out."""
+    gone = {node.seq: node for node in absent}
     above: dict[int | None, int | None] = {}
-    for node in forgotten:
+    for node in absent:
         above[node.seq] = above.get(node.parent, node.parent)
-    heads = {above[node.seq] for node in forgotten if node.head}
+    heads = {above[node.seq] for node in absent if node.head}
     return [
         node._replace(parent=parent, depth=node.depth if parent else 0, head=node.head or node.seq in heads)
         for node in nodes

@@ -106,11 +106,13 @@ class _Build:
         self.standing = sorted(rules, key=lambda rule: rule.key) + composing.within_share(
             frame, self.grounds.libraries
         )
-        held_by_provider = set() if ask.trim or self.tree is None else grounds.sent(self.space, self.tree.seq)
+        self.with_provider = (
+            set() if ask.trim or self.tree is None else grounds.sent(self.space, self.tree.seq)
+        )
         composition = composing.compose(
             frame,
             previous,
-            [item for item in self.standing if item.key not in held_by_provider],
+            [item for item in self.standing if item.key not in self.with_provider],
             None if ask.mode == "off" else self._recall,
             self._summarise,
             share=composing.recall_share(ask.budget) if ask.recall is None else ask.recall,
@@ -173,7 +175,11 @@ class _Build:
         own, frame = self.grounds.space, self.frame
         whole = [p for p in layout.shown(len(frame)) if p in self.nodes and p not in layout.shortened]
         held = {(own, seq) for p in whole for seq in (self.nodes[p].seq, self.nodes[p].lineage)}
-        held |= {(own, seq) for seq in self.grounds.beyond} | {item.key for item in self.standing}
+        held |= (
+            {(own, seq) for seq in self.grounds.beyond}
+            | {item.key for item in self.standing}
+            | self.with_provider
+        )
         text = frame.drafts[frame.request].text
         if len(text) > _QUERY_CHARACTERS:  # A question comes before a long paste or after it.
             text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"

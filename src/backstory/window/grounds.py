@@ -83,9 +83,10 @@ def read(
 
 
 def sent(space: Space, conversation: int) -> set[SourceKey]:
-    """What a conversation's windows have shown. A provider that holds the history still has all of it."""
+    """A conversation's messages, and what its windows showed. A provider that holds the history has them all."""
     with space.read() as tx:
-        return stored_receipts.shown_in(tx, conversation)
+        said = {(tx.space, node.seq) for node in branches.of_conversation(tx, conversation)}
+        return said | stored_receipts.shown_in(tx, conversation)
 
 
 def _state(tx: Transaction) -> list[int]:

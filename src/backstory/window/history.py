@@ -38,7 +38,7 @@ def read(
         if written != draft.message:  # Most messages have no time, secret or block of ours to deal with.
             written = {name: value for name, value in written.items() if name != "at"}
             sent = drafts.unmarked(written, results=False) if draft.role == "user" else written
-        if draft.origin == "application" and not kept:
+        if draft.origin == "application" and "role" in sent and not kept:
             leading.append(sent)
         elif sent.get("content") or not written.get("content"):  # Otherwise all of it was ours.
             kept.append((position, sent, draft))

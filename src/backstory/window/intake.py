@@ -7,7 +7,7 @@ from datetime import datetime
 from backstory.store import branches, conversations, messages
 from backstory.store.branches import Node
 from backstory.store.conversations import Tree
-from backstory.store.drafts import Draft
+from backstory.store.drafts import REFERENCE, Draft
 from backstory.store.spaces import Transaction
 from backstory.window.anchoring import Run, anchor, bridged
 
@@ -33,7 +33,7 @@ UNPLACED = Placement(None, {}, 0, frozenset())
 
 
 def place(tx: Transaction, drafts: Sequence[Draft], conversation: str | None, *, whole: bool) -> Placement:
-    """A list that is not `whole` is only what the provider lacks: all new, unless it is a retry."""
+    """A list that is not `whole` need not start at the start, so repeating the opening is no regeneration."""
     chain = [position for position, draft in enumerate(drafts) if not draft.aside]
     fingerprints = [tx.vault.hash(drafts[position].identity) for position in chain]
     known = branches.matching(tx, fingerprints)
@@ -41,14 +41,10 @@ def place(tx: Transaction, drafts: Sequence[Draft], conversation: str | None, *,
     candidates = [n for n in known if conversation is None or (tree and n.conversation == tree.seq)]
     humans = [drafts[position].origin == "user" for position in chain]
     run = anchor(fingerprints, humans, candidates, named=conversation is not None)
-    if (
-        candidates
-        and not run.at_head
-        and (gone := branches.forgotten(tx, (n.conversation for n in candidates)))
-    ):
-        across = anchor(fingerprints, humans, bridged(candidates, gone), named=conversation is not None)
-        run = max(run, across, key=lambda found: found.end)
-    if not whole and not (run.at_head and run.start == 0):
+    if candidates and not run.at_head and (absent := _absent(tx, drafts, candidates)):
+        across = anchor(fingerprints, humans, bridged(candidates, absent), named=conversation is not None)
+        run = max(run, across, key=lambda found: (found.end, found.at_head))
+    if not whole and len(run.nodes) == 1 and not run.at_head:
         run = Run(0, [])
 
     nodes = dict(zip(chain[run.start :], run.nodes, strict=False))
@@ -74,6 +70,17 @@ def place(tx: Transaction, drafts: Sequence[Draft], conversation: str | None, *,
     }
     new_from = chain[run.end - 1] + 1 if run.nodes else 0
     return Placement(tree, nodes, new_from, frozenset(_with_replies(drafts, forgotten)))
+
+
+def _absent(tx: Transaction, drafts: Sequence[Draft], candidates: Sequence[Node]) -> list[Node]:
+    """What a client may leave out without meaning an edit: forgotten messages, and replies that it only names."""
+    trees = {node.conversation for node in candidates}
+    absent = branches.forgotten(tx, trees)
+    if any(draft.message.get("type") == REFERENCE for draft in drafts):
+        sent = {node.seq for node in candidates}
+        latest = branches.of_conversation(tx, max(candidates).conversation)
+        absent += [n for n in latest if n.origin == "assistant" and n.depth is not None and n.seq not in sent]
+    return sorted(set(absent))
 
 
 def _telling(draft: Draft) -> bool:

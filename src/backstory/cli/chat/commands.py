@@ -81,14 +81,14 @@ class Commands:
         if not found:
             output.say("Nothing stored holds that text." if text else "This chat has no stored turn.")
             return
-        deleting._list(found)
+        deleting.preview_list(found)
         if not self._keyboard.confirm(
-            f"Forget {deleting._counts(memory.forget(*found, preview=True))} for good?"
+            f"Forget {deleting.counts_of(memory.forget(*found, preview=True))} for good?"
         ):
             output.say("Nothing was forgotten.")
             return
         removed = self._talk.forget(list(found))
-        output.say(f"Forgot {deleting._counts(removed)}.")
+        output.say(f"Forgot {deleting.counts_of(removed)}.")
         if removed.related:
             output.say(f"These stay, and may hold the same fact: {' '.join(removed.related)}")
 
