@@ -161,7 +161,7 @@ def _open_end(
         tree = conversations.ensure(tx, conversation or conversations.new_name())
     elif not tree.name:
         tree = conversations.rename(tx, tree, conversations.new_name())
-    if tip is None or tip.seq == tree.head:
+    if tip is None or tip.head:
         return tree, {}
 
     nodes = branches.of_conversation(tx, tree.seq)
