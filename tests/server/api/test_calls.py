@@ -154,3 +154,9 @@ def test_text_comes_back_as_it_was_sent(http, text):
         )
         assert sent.status_code == 200, sent.text
         assert texts(json.loads(http.get(f"/api/{path}").content)) == [text]
+
+
+def test_a_stored_number_that_json_lacks_comes_back_as_null(api, memory):
+    call = {"type": "tool_use", "id": "t", "name": "weigh", "input": {"grams": float("nan")}}
+    memory.add([{"role": "assistant", "content": [call]}], conversation="c")
+    assert api.get("history", conversation="c")["items"][0]["content"][0]["input"] == {"grams": None}

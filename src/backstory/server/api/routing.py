@@ -102,10 +102,16 @@ class _Route(APIRoute):
             result = endpoint(**arguments)
             if isinstance(result, Response):
                 return result
-            text = json.dumps(result, default=_plain, ensure_ascii=False, separators=(",", ":"))
-            return Response(text.encode("utf-8", "backslashreplace"), media_type="application/json")
+            return Response(_json(result).encode("utf-8", "backslashreplace"), media_type="application/json")
 
         super().__init__(path, answer, **options)
+
+
+def _json(result: object) -> str:
+    try:
+        return json.dumps(result, default=_plain, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    except ValueError:  # Python clients can store a NaN in a message, and other languages refuse to read one.
+        return _json(json.loads(json.dumps(result, default=_plain), parse_constant=lambda _: None))
 
 
 def _plain(value: Any) -> Any:
