@@ -7,6 +7,7 @@ from itertools import pairwise
 FACT = "My canoe is stored in bay 14 of the Alder Quay boathouse."
 QUESTION = "Which boathouse bay is my canoe stored in?"
 RULE = "Give distances in nautical miles."
+SECRET = "https://mira:tq83-lanyard@gauge.example/feed"
 MARK = "<backstory-"
 LOG = "\n".join(f"{hour:04} gauge reads {hour * 7 % 311} centimetres" for hour in range(1500))
 PICTURE = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", 64, 64) + bytes(range(256)) * 400

@@ -287,6 +287,15 @@ async def test_history_that_the_provider_holds_stays_one_conversation(upstream, 
     assert texts == ["Morning.", "Hello.", QUESTION, "a chart", ANSWER]
 
 
+async def test_held_history_gets_a_rule_once_and_keeps_a_repeated_message(upstream, memory):
+    memory.remember(RULE, pin=True)
+    responses = wrap_openai(sdks.openai(upstream), memory, budget=4000).responses
+    for text in ("Next.", "Back.", "Next."):
+        responses.create(model="m", input=text, conversation="conv_7")
+    assert [RULE in request.text for request in upstream.requests] == [True, False, False]
+    assert [text for origin, text in said(memory) if origin == "user"] == ["Next.", "Back.", "Next."]
+
+
 async def test_the_providers_conversation_id_names_ours(upstream, memory):
     upstream.script(ANSWER)
     responses = wrap_openai(sdks.openai(upstream), memory, budget=4000).responses

@@ -49,7 +49,7 @@ async def test_a_model_saves_corrects_and_deletes_its_own_note(memory):
         [note] = memory.notes()
         assert (note.text, note.origin) == ("The canoe was sold.", "assistant")
         await call(client, "forget", id=note.id)
-    assert memory.notes() == []
+    assert memory.notes(ended=True) == []
 
 
 async def test_a_model_cannot_set_a_rule_or_touch_what_is_the_users(memory):
@@ -117,5 +117,5 @@ async def test_mistakes_come_back_as_errors_that_name_the_cause(memory):
 async def test_a_failing_store_is_reported_without_its_location(store, memory, path):
     store.close()
     async with Client(server(memory)) as client:
-        text = await call(client, "notes", fails=True)
-    assert "unavailable" in text and path.name not in text
+        texts = [await call(client, name, fails=True) for name in ("notes", "history")]
+    assert all("unavailable" in text and path.name not in text for text in texts)

@@ -6,7 +6,19 @@ from agents.memory import Session
 
 from backstory.adapters.openai_agents import BackstorySession
 from tests.adapters import sdks
-from tests.adapters.story import FACT, LOG, MARK, QUESTION, RULE, chatter, rewrites, said, stored, tell
+from tests.adapters.story import (
+    FACT,
+    LOG,
+    MARK,
+    QUESTION,
+    RULE,
+    SECRET,
+    chatter,
+    rewrites,
+    said,
+    stored,
+    tell,
+)
 from tests.upstream import Call, Reply
 
 pytestmark = pytest.mark.anyio
@@ -106,6 +118,12 @@ async def test_a_filtered_input_gets_recall_and_does_not_rewrite_the_history(
         QUESTION,
         "How is the river?",
     ]
+
+
+async def test_a_secret_reaches_the_model_and_not_the_session(agent, session, upstream, memory):
+    await run(agent, session, f"Read {SECRET}")
+    assert SECRET in upstream.last.text and SECRET not in stored(memory)
+    assert len(memory.receipts("trip")) == 1
 
 
 async def test_an_agent_that_runs_as_a_tool_does_not_speak_as_the_user(agent, session, upstream, memory):

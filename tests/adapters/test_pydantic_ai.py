@@ -147,15 +147,16 @@ async def test_a_tools_extra_content_and_a_retry_are_not_the_users_words(agent_o
     assert said(memory) == said(memory, retired=True)
 
 
-async def test_a_prompt_that_follows_structured_output_is_the_users(agent_of, upstream, memory):
+async def test_a_prompt_that_follows_structured_output_is_the_users(agent_of, upstream, store, memory):
     class Berth(pydantic.BaseModel):
         bay: int
 
     upstream.default = Reply(calls=[Call("final_result", {"bay": 14})])
     agent, history = agent_of(memory, output_type=Berth), []
-    for turn in range(3):
-        history = (await agent.run(chatter(turn), message_history=history)).all_messages()
-    assert spoken(memory) == [chatter(turn) for turn in range(3)]
+    without = agent_of(store.user("mira", mode="off"), output_type=Berth)
+    for turn, runner in enumerate([without, without, agent, agent]):
+        history = (await runner.run(chatter(turn), message_history=history)).all_messages()
+    assert spoken(memory) == [chatter(turn) for turn in range(4)]
     assert said(memory) == said(memory, retired=True)
 
 

@@ -7,11 +7,9 @@ to the originals, so whatever that form cannot express still reaches the model.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from backstory.memory import Memory
 from backstory.records import Json
 from backstory.store import drafts
-from backstory.store.redaction import Redactor
-
-_VERBATIM = Redactor(False)
 
 
 @dataclass(frozen=True)
@@ -28,12 +26,12 @@ class Change:
     """Whether its thinking is left out."""
 
 
-def identity(message: object) -> str:
-    """The same for a message and for what a window makes of it."""
-    return drafts.read(message, _VERBATIM).identity
+def identity(memory: Memory, message: object) -> str:
+    """The same for a message, for what the record keeps of it, and for what a window makes of it."""
+    return drafts.read(message, memory._redact).identity
 
 
-def changes(given: Sequence[Json], window: Sequence[Json]) -> dict[int, Change]:
+def changes(memory: Memory, given: Sequence[Json], window: Sequence[Json]) -> dict[int, Change]:
     """By position in `given`. A message that the window leaves out has no entry."""
     found = {}
     position, after = len(given), ""
@@ -42,8 +40,8 @@ def changes(given: Sequence[Json], window: Sequence[Json]) -> dict[int, Change]:
         if index and window[index - 1]["role"] == "tool" and _only_ours(sent):
             after = sent["content"]
             continue
-        wanted = identity(sent)
-        position = next(p for p in reversed(range(position)) if identity(given[p]) == wanted)
+        wanted = identity(memory, sent)
+        position = next(p for p in reversed(range(position)) if identity(memory, given[p]) == wanted)
         found[position], after = _change(given[position], sent, after), ""
     return found
 

@@ -64,12 +64,12 @@ class BackstoryMiddleware(AgentMiddleware[Any, Any, Any]):
         return response
 
     def _begin(self, request: ModelRequest[Any]) -> tuple[ModelRequest[Any], Context | None]:
-        memory = self._memory(request.runtime) if callable(self._memory) else self._memory
+        memory = _turns.synchronous(self._memory(request.runtime) if callable(self._memory) else self._memory)
         thread = get_config().get("configurable", {}).get("thread_id")
         opening = [_described(request.system_message)] if request.system_message else []
         given = [*opening, *map(_described, request.messages)]
         context = _turns.build(
-            _turns.synchronous(memory),
+            memory,
             self._budget,
             given,
             conversation=None if thread is None else str(thread),
@@ -79,7 +79,7 @@ class BackstoryMiddleware(AgentMiddleware[Any, Any, Any]):
         )
         if context is None:
             return request, None
-        changes = _bridge.changes(given, context.messages)
+        changes = _bridge.changes(memory, given, context.messages)
         shown = [
             changed
             for position, message in enumerate(request.messages, len(opening))

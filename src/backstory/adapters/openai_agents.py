@@ -8,7 +8,6 @@ from backstory import limits
 from backstory.adapters import _bridge, _turns
 from backstory.adapters._extras import extra
 from backstory.errors import NotFoundError
-from backstory.memory import Memory
 
 with extra("openai-agents"):
     from agents import FunctionTool, SessionSettings, TResponseInputItem
@@ -41,7 +40,7 @@ class BackstorySession:
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         early, self._early = self._early, []
-        if list(map(_bridge.identity, items[: len(early)])) == early:
+        if self._identities(items[: len(early)]) == early:
             items = items[len(early) :]
         await asyncio.to_thread(self._memory.add, items, conversation=self.session_id)
 
@@ -72,8 +71,9 @@ class BackstorySession:
             for tool in data.agent.tools
             if isinstance(tool, FunctionTool)
         ]
+        only_read = self._memory.mode == "on" and not self._caught_up(given.input)
         context = _turns.build(
-            self._memory if self._caught_up(given.input) else _for_reading(self._memory),
+            self._memory._in_mode("read") if only_read else self._memory,
             self._budget,
             given.input,
             conversation=self.session_id,
@@ -89,8 +89,8 @@ class BackstorySession:
         A handoff's filter, a limit on items, and an agent that runs as a tool all make other lists.
         """
         with _turns.despite_the_store("the session was not read"):
-            stored = list(map(_bridge.identity, self._memory.history(self.session_id)))
-            given = list(map(_bridge.identity, items))
+            stored = self._identities(self._memory.history(self.session_id))
+            given = self._identities(items)
             # A streamed run saves its input only after this, and a window is kept with the message that it is for.
             if given[: len(stored)] == stored != given and items[-1].get("role") == "user":
                 self._memory.add(items[len(stored) :], conversation=self.session_id)
@@ -99,7 +99,5 @@ class BackstorySession:
             return given == stored
         return False
 
-
-def _for_reading(memory: Memory) -> Memory:
-    mode: Any = "off" if memory.mode == "off" else "read"
-    return Memory(memory._wiring, memory._space, mode, memory._spaces)
+    def _identities(self, items: list[Any]) -> list[str]:
+        return [_bridge.identity(self._memory, item) for item in items]

@@ -2,8 +2,9 @@
 
 import asyncio
 import copy
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, Self
 
 from backstory.adapters import _bridge, _turns
@@ -24,6 +25,7 @@ __all__ = ["BackstoryCapability"]
 
 _Place = tuple[int, int]
 """A message's position, and the position of a part in it. A response is taken whole, as part 0."""
+_Authorship = Callable[[ModelRequest, Json], bool]
 
 
 class BackstoryCapability(AbstractCapability[Any]):
@@ -80,7 +82,7 @@ class BackstoryCapability(AbstractCapability[Any]):
         messages, parameters = request.messages, request.model_request_parameters
         # A history that the application builds by hand gets a new id on every run.
         conversation = ctx.conversation_id if messages[0].conversation_id else None
-        described = dict(_described(messages, _prompts(ctx, memory, messages)))
+        described = dict(_described(messages, _authorship(ctx, memory, parameters)))
         instructions = "\n\n".join(part.content for part in parameters.instruction_parts or ())
         opening = [{"role": "system", "content": instructions}] if instructions else []
         given = [*opening, *described.values()]
@@ -89,7 +91,7 @@ class BackstoryCapability(AbstractCapability[Any]):
         )
         if self._context is None:
             return messages
-        changes = _bridge.changes(given, self._context.messages)
+        changes = _bridge.changes(memory, given, self._context.messages)
         fates = {place: changes.get(position) for position, place in enumerate(described, len(opening))}
         return [shown for index, message in enumerate(messages) if (shown := _changed(message, index, fates))]
 
@@ -101,35 +103,36 @@ def _tools(parameters: ModelRequestParameters) -> list[Json]:
     ]
 
 
-def _prompts(ctx: RunContext[Any], memory: Memory, messages: Sequence[ModelMessage]) -> set[str]:
-    """The identities of what the user is known to have said.
+def _authorship(ctx: RunContext[Any], memory: Memory, parameters: ModelRequestParameters) -> _Authorship:
+    """A tool's extra content takes the form of a user's prompt, and a real prompt may follow results too.
 
-    A tool's extra content takes the form of a user's prompt, and a real prompt may follow tools' results too.
+    So after a tool's result, a prompt is the user's only if this run was given it, or an earlier one was.
     """
-    known = [{"role": "user", "content": _content(ctx.prompt)}] if ctx.prompt else []
-    doubtful = (isinstance(p, kinds.UserPromptPart) for m in messages if _answers_tools(m) for p in m.parts)
-    if ctx.conversation_id and any(doubtful):
+    endings = {tool.name for tool in parameters.output_tools}
+
+    @cache
+    def prompts() -> set[str]:
+        known = [{"role": "user", "content": _content(ctx.prompt)}] if ctx.prompt else []
         with _turns.despite_the_store("the conversation was not read"):
-            known += [
-                message for message in memory.history(ctx.conversation_id) if message.get("role") == "user"
-            ]
-    return set(map(_bridge.identity, known))
+            known += memory.history(ctx.conversation_id) if ctx.conversation_id else []
+        return {_bridge.identity(memory, message) for message in known if message.get("role") == "user"}
+
+    def is_the_users(request: ModelRequest, prompt: Json) -> bool:
+        answered = {part.tool_name for part in request.parts if isinstance(part, kinds.ToolReturnPart)}
+        return answered <= endings or _bridge.identity(memory, prompt) in prompts()
+
+    return is_the_users
 
 
-def _answers_tools(message: ModelMessage) -> bool:
-    return any(isinstance(part, kinds.ToolReturnPart) for part in message.parts)
-
-
-def _described(messages: Sequence[ModelMessage], prompts: Collection[str]) -> Iterator[tuple[_Place, Json]]:
+def _described(messages: Sequence[ModelMessage], is_the_users: _Authorship) -> Iterator[tuple[_Place, Json]]:
     """Parts that only change the agent's state, such as its tools, are not described, and always stay."""
     for index, message in enumerate(messages):
         if isinstance(message, ModelResponse):
             yield (index, 0), _described_reply(message)
             continue
-        doubtful = _answers_tools(message)
         for position, part in enumerate(message.parts):
             if described := _described_part(part):
-                if doubtful and described["role"] == "user" and _bridge.identity(described) not in prompts:
+                if described["role"] == "user" and not is_the_users(message, described):
                     described["role"] = "system"
                 yield (index, position), described
 
