@@ -2,8 +2,6 @@ import os
 
 import pytest
 
-from tests.upstream.fixtures import upstream  # noqa: F401
-
 # Before any framework is imported: each can send traces to its maker.
 os.environ |= {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
