@@ -103,6 +103,7 @@ def test_a_damaged_message_or_reply_is_never_a_server_error(api, http, dialect):
                 "system": [ASKED["content"][0]],
                 "tools": [RECALL],
             },
+            "tools/run": {"reply": REPLIES[dialect], "dialect": dialect},
         }
         for route, body in bodies.items():
             sent = json.dumps(damaged(body, chance))
