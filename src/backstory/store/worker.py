@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from backstory.errors import BackstoryError, StoreError
-from backstory.store import jobs
+from backstory.store import jobs, removal
 from backstory.store.jobs import Job
 from backstory.store.spaces import Record, Space
 
@@ -59,11 +59,15 @@ class Worker:
         return any(job.kind in kinds for job in list(self._running))
 
     def _serve(self) -> None:
+        scrubbed = False
         while not self._stopped.is_set():
             self._wake.wait(_POLL_SECONDS)
             self._stopped.wait(_GATHER_SECONDS)
             self._wake.clear()
             try:
+                if not scrubbed:  # A process may have died between deleting something and scrubbing it.
+                    removal.scrub(self._record.database)
+                    scrubbed = True
                 while not self._stopped.is_set() and self._step(self._handlers):
                     pass
             except StoreError as error:
