@@ -123,9 +123,10 @@ def test_a_request_shows_its_parts_what_was_left_out_and_the_exact_json(site, as
 
 def test_a_request_says_what_changed_since_the_one_before(site, memory):
     said = []
-    turn(memory, said, "One.", dialect="anthropic", system="Be brief.")
+    first = turn(memory, said, "One.", dialect="anthropic", system="Be brief.")
     grown = turn(memory, said, "Two.", dialect="anthropic", system="Be brief.")
-    assert "1 message kept, 2 added. See" in site.read("request", id=grown.id)
+    change = f"1 message kept, 2 added. See that request Messages +{grown.tokens - first.tokens} tokens"
+    assert site.read("request", id=grown.id).endswith(change)
     changed = turn(memory, said, "Three.", dialect="anthropic", system="Be kind.")
     assert "The system changed" in site.read("request", id=changed.id)
     turn(memory, said, "Many words. " * 100)

@@ -1,6 +1,7 @@
 """A request: what went in, why, and what changed since the one before."""
 
 import json
+from collections import Counter
 from itertools import accumulate, groupby
 
 from starlette.responses import Response
@@ -12,6 +13,7 @@ from backstory.server.pages.transcript import Difference, Entry
 from backstory.server.pages.visit import Visit
 
 _MESSAGES = 100
+_AGELESS = {"message": "history", "earlier recall": "recall"}
 
 
 def request(visit: Visit) -> Response:
@@ -30,21 +32,30 @@ def request(visit: Visit) -> Response:
         else None
         for reverse in (True, False)
     )
-    was, now = previous.parts if previous else {}, receipt.parts
+    parts = receipt.parts
     return visit.show(
         "request.html",
         receipt=receipt,
         title=conversations.title_of(visit.memory, receipt.conversation) if receipt.conversation else "",
-        window=list(zip(now, accumulate(now.values(), initial=0), now.values(), strict=False)),
+        window=list(zip(parts, accumulate(parts.values(), initial=0), parts.values(), strict=False)),
         page=page,
         runs=runs,
         recalled=sorted(receipt.recalled, key=lambda hit: -hit.score),
         previous=previous,
         difference=difference,
-        changes={part: by for part in {**now, **was} if (by := now.get(part, 0) - was.get(part, 0))},
+        changes=_changes(previous, receipt) if previous else {},
         before=before,
         after=after,
     )
+
+
+def _changes(previous: Receipt, receipt: Receipt) -> dict[str, int]:
+    """Tokens gained or lost, by part. What only grew a turn older has not changed."""
+    changes: Counter[str] = Counter()
+    for sign, parts in ((1, receipt.parts), (-1, previous.parts)):
+        for part, tokens in parts.items():
+            changes[_AGELESS.get(part, part)] += sign * tokens
+    return {part: change for part, change in changes.items() if change}
 
 
 def _transcript(
