@@ -43,9 +43,13 @@ def fill(memory: Memory, data: str, messages: int) -> None:
         raise SystemExit(f"{data} has only {stored:,} messages; give more data, or lower --messages")
     for message in told[:_NOTES]:
         memory.remember(message.text[:150], at=message.at)
-    said = memory.history(_LONG)
-    for message in told[-_REQUESTS:]:
-        said.append({"role": "user", "content": message.text})
+
+
+def ask(memory: Memory) -> None:
+    """Go on with the long conversation until it has a chart's worth of requests."""
+    said = memory.history(_LONG)[-200:]
+    for note in memory.notes()[len(memory.receipts(_LONG)) : _REQUESTS]:
+        said.append({"role": "user", "content": note.text})
         memory.context(said, budget=16_000, conversation=_LONG).record("Noted.")
         said.append({"role": "assistant", "content": "Noted."})
 
@@ -104,7 +108,8 @@ def main() -> None:
         with Backstory(location, background=False) as store:
             if not store.users():
                 fill(store.user("default"), options.data, options.messages)
-                store.catch_up(only=["index", "links"])
+            ask(store.user("default"))
+            store.catch_up(only=["index", "links"])
             pages = addresses(store.user("default"))
         # Opened again, so that the first visit finds nothing loaded.
         with (
