@@ -96,6 +96,16 @@ def serving(store: Backstory) -> Iterator[str]:
             thread.join()
 
 
+def visit(
+    memory: Memory, http: httpx2.Client, address: str, query: dict[str, str | int]
+) -> tuple[float, float]:
+    """Milliseconds by the clock, and of processor time in the server and the client together."""
+    memory.add("I had lunch with Noor.", conversation="today")
+    wall, cpu = time.perf_counter(), time.process_time()
+    http.get(address, params=query).raise_for_status()
+    return (time.perf_counter() - wall) * 1000, (time.process_time() - cpu) * 1000
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
@@ -118,21 +128,16 @@ def main() -> None:
             httpx2.Client(base_url=url, trust_env=False, timeout=120) as http,
         ):
             print(f"{store.status().messages:,} messages; milliseconds")
-            print(f"{'page':24}{'first':>8}{'median':>8}{'worst':>8}")
+            print(f"{'page':24}{'first':>8}{'median':>8}{'worst':>8}{'CPU':>8}")
             for name, (path, query) in pages.items():
-                taken = []
-                for _ in range(options.rounds + 1):
-                    store.user("default").add("I had lunch with Noor.", conversation="today")
-                    started = time.perf_counter()
-                    http.get(
-                        path if path[0] == "/" else f"/inspector/{path}", params=query
-                    ).raise_for_status()
-                    taken.append((time.perf_counter() - started) * 1000)
-                first, *rest = taken
-                missed = "  over the target" if statistics.median(rest) > TARGET_MS else ""
-                print(
-                    f"{name:24}{first:8.0f}{statistics.median(rest):8.0f}{max(rest):8.0f}{missed}", flush=True
-                )
+                address = path if path.startswith("/") else f"/inspector/{path}"
+                visits = [
+                    visit(store.user("default"), http, address, query) for _ in range(options.rounds + 1)
+                ]
+                (first, *walls), (_, *cpus) = zip(*visits, strict=True)
+                figures = first, statistics.median(walls), max(walls), statistics.median(cpus)
+                missed = "  over the target" if statistics.median(walls) > TARGET_MS else ""
+                print(f"{name:24}", *(f"{figure:8.0f}" for figure in figures), missed, sep="", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from backstory.memory import Memory
 from backstory.server.pages import conversations, paging, routing
 from backstory.server.pages.visit import Visit
 
@@ -16,14 +17,20 @@ def overview(visit: Visit) -> Response:
     names = sorted((name for name in visit.caller.users() if wanted in name.casefold()), key=str.casefold)
     users = paging.page_of(names, visit.number("page", 1), _USERS)
     spaces = [store.user(name, space=space) for name in users.items for space in store.spaces(name)[:_SPACES]]
+    held = memory.status()
+    counted = [(each, held if _same(each, memory) else each.status()) for each in spaces]
     return visit.show(
         "overview.html",
-        held=memory.status(),
+        held=held,
         whole=None if visit.confined else store.status(),
         settings=memory.settings(),
         latest=conversations.rows(memory, memory.conversations(limit=_LATEST)),
-        users=paging.Page([(each, each.status()) for each in spaces], users.number, users.more, users.last),
+        users=paging.Page(counted, users.number, users.more, users.last),
     )
+
+
+def _same(one: Memory, other: Memory) -> bool:
+    return (one.user, one.space) == (other.user, other.space)
 
 
 ROUTES = [routing.page("overview", overview)]
