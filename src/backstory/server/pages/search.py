@@ -31,7 +31,7 @@ def search(visit: Visit) -> Response:
         query=query,
         budget=budget,
         MOST_BUDGET=_MOST_BUDGET,
-        conversations=visit.memory.conversations(limit=_SUGGESTED),
+        conversations=[] if query else visit.memory.conversations(limit=_SUGGESTED),
         **found,
     )
 
