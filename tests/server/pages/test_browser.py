@@ -44,6 +44,7 @@ def test_a_rewind_sets_a_branch_aside_and_it_can_be_brought_back(page, history):
     page.goto("/inspector/conversation?id=running")
     press(page.locator(".turn").nth(1), "Rewind to here")
     expect(page.get_by_role("status")).to_contain_text("4 messages were set aside")
+    expect(page.get_by_role("status")).to_be_in_viewport()
     assert len(history.history("running")) == 2
 
     page.get_by_text("A branch that was set aside").click()
