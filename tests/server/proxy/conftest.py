@@ -1,7 +1,6 @@
 import pytest
 
 from tests.server.proxy.clients import DIALECTS, App
-from tests.upstream.fixtures import upstream  # noqa: F401
 
 
 @pytest.fixture
@@ -11,7 +10,7 @@ def location(path):
 
 
 @pytest.fixture
-def proxy(upstream, serve):  # noqa: F811
+def proxy(upstream, serve):
     """Starts a proxy in front of `upstream`, and returns an HTTP client for it."""
     defaults = {"upstream": upstream.base_url(), "user": "mira", "memory_seconds": 30}
     return lambda **settings: serve(**defaults | settings)
@@ -28,7 +27,7 @@ def dialect(request):
 
 
 @pytest.fixture
-def app(upstream):  # noqa: F811
+def app(upstream):
     """Makes an application whose SDK has the proxy's URL."""
 
     def make(http, dialect, **options):

@@ -146,7 +146,6 @@ def test_a_chain_of_responses_is_one_conversation_with_recall_and_no_cuts(proxy,
     ]
 
 
-@pytest.mark.xfail(reason="a lone message is taken for a retry of the first")
 def test_saying_the_same_again_in_a_held_conversation_is_a_new_turn(http, upstream, memory):
     upstream.script("One.", "Two.", "Three.")
     for text in ("Next.", "Slower.", "Next."):
