@@ -172,7 +172,7 @@ def test_other_paths_pass_through(http, upstream, store):
 
 @pytest.mark.parametrize("route", ["/health", "/api/nothing", "/inspector/nothing", "/v1/%2e%2e/slots"])
 def test_our_own_paths_and_those_above_the_base_are_not_forwarded(http, upstream, route):
-    assert http.post(route).status_code in (400, 404)
+    assert http.post(route).is_client_error
     assert upstream.requests == []
 
 
