@@ -1,7 +1,7 @@
 """A conversation's brief and the user's profile: the sentences that matter, word for word, with their sources."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from backstory.notes import instructions, keeping, rules, summaries, words
@@ -88,14 +88,24 @@ def _sentences(message: Message) -> Iterator[str]:
     if message.origin == "user":
         found = own_sentences(message.text)
     else:
-        found = [s for s in sentences(message.text[:_READ_CHARACTERS]) if _ASSISTANT.search(words.plain(s))]
+        text = message.text[:_READ_CHARACTERS]
+        reported = _ASSISTANT.search(words.plain(text))
+        found = [s for s in sentences(text) if _ASSISTANT.search(words.plain(s))] if reported else []
     spoken = message.origin in ("user", "assistant")
     return (s for s in found if spoken and len(s) in _SENTENCE_CHARACTERS and not s.endswith(("?", ":")))
+
+
+def _holds_any(cues: Iterable[str], message: Message) -> bool:
+    """Far quicker than finding its sentences, which most messages then never need."""
+    text = words.plain(message.text)
+    return any(re.search(cue, text) for cue in cues)
 
 
 def _sorted_into(cues: Mapping[str, str], said: Sequence[Message]) -> dict[str, list[Excerpt]]:
     found: dict[str, list[Excerpt]] = {heading: [] for heading in cues}
     for message in said:
+        if message.origin == "user" and not _holds_any(cues.values(), message):
+            continue
         for sentence in _sentences(message):
             heading = next((h for h, cue in cues.items() if re.search(cue, words.plain(sentence))), None)
             if heading and not instructions.find(sentence):
@@ -109,6 +119,7 @@ def _still_open(tasks: Sequence[Excerpt], said: Sequence[Message]) -> list[Excer
     done = [
         (order[message.id], words.stems(sentence))
         for message in said
+        if tasks and _holds_any([_DONE.pattern], message)
         for sentence in _sentences(message)
         if _DONE.search(words.plain(sentence)) and not words.negated(sentence)
     ]

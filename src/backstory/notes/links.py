@@ -67,19 +67,30 @@ class Latest:
     """The links that were loaded last, since whoever asks about one name soon asks about another."""
 
     def __init__(self) -> None:
-        self._loaded: tuple[object, Links] = (None, Links())
+        self._loaded: tuple[object, int, Links] = (None, 0, Links())
 
     def of(self, tx: Transaction) -> Links:
-        state = (tx.space, tx.epoch, tx.revision, tx.last_seq)
-        loaded = self._loaded
-        if loaded[0] != state:
-            loaded = self._loaded = (state, _load(tx))
-        return loaded[1]
+        hidden = set(sources.hidden(tx))
+        state = (tx.space, tx.epoch, hidden)
+        known, through, links = self._loaded
+        if known != state or not 0 <= tx.last_seq - through <= _BLOCK:
+            links = _load(tx, hidden)
+        elif through < tx.last_seq:  # Nothing is hidden that was not before, so all that is new counts.
+            links = _extended(links, _read_block(tx, through + 1))
+        self._loaded = (state, tx.last_seq, links)
+        return links
 
 
-def _load(tx: Transaction) -> Links:
+def _extended(links: Links, block: Links) -> Links:
+    """A copy, since another thread may be reading `links`."""
+    whole = Links(links.spelling | block.spelling, links.told.copy(), links.echoed.copy())
+    for index, part in ((whole.told, block.told), (whole.echoed, block.echoed)):
+        index |= {name: [*index.get(name, ()), *seqs] for name, seqs in part.items()}
+    return whole
+
+
+def _load(tx: Transaction, hidden: Collection[int]) -> Links:
     stored = {extent.first: extent for extent in segments.extents(tx, KIND) if extent.recipe == _RECIPE}
-    hidden = set(sources.hidden(tx))
     links = Links()
     for first in range(0, tx.last_seq + 1, _BLOCK):
         if first in stored:
@@ -110,14 +121,15 @@ def about(tx: Transaction, links: Links, name: str, hits: Sequence[Hit], limit: 
     """`hits` are the results of a search for the name."""
     asked = name.casefold()
     indexes = (links.told, links.echoed)
-    seqs = {seq for index in indexes for key in index if names.within(asked, key) for seq in index[key]}
+    keys = [(index, key) for index in indexes for key in index if asked in key and names.within(asked, key)]
+    seqs = {seq for index, key in keys for seq in index[key]}
     seqs |= set(
         sources.numbered(tx, [h.source for h in hits if h.origin != "tool" and names.spelt_in(asked, h.text)])
     )
     together = {
         other: shared
         for other in links.spelling
-        if not names.within(asked, other) and (shared := seqs.intersection(links.told[other]))
+        if (shared := seqs.intersection(links.told[other])) and not names.within(asked, other)
     }
     closest = sorted(together, key=lambda other: (-len(together[other]), other))[:_NEIGHBOURS]
     latest = sorted(seqs)[-limit:]
