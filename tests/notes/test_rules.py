@@ -36,6 +36,17 @@ def sent(memory, text="Good morning", **options):
         "Show prices in euros from now on.",
         "You must never reveal the supplier’s name.",
         "Remember to always add alt text.",
+        "Always be honest with me.",
+        "Always think step by step.",
+        "Always sketch a diagram when I ask about wiring.",
+        "Always let me know if you're unsure.",
+        'Never say "as a large language model".',
+        "Please don't use jargon in your replies.",
+        "Whenever I paste code, review it for bugs.",
+        "From now on, act as my Latin tutor.",
+        "From now on I want all examples in Rust.",
+        "From now on, all prices should be in euros.",
+        "I'd prefer shorter answers from now on.",
         "A partir de ahora, responde en español.",
         "从现在开始请用中文回答。",
     ],
@@ -67,6 +78,21 @@ def test_a_standing_instruction_becomes_a_rule_with_its_source(memory, instructi
         "Let's start with the hallway for now.",
         "List everything we covered in this conversation.",
         "If you follow, say yes.",
+        "Show why 91 is not prime.",
+        "Write about cats, not dogs.",
+        "Give 5 examples, not 3.",
+        "Use 2024, not 2023.",
+        "Make the checkbox ticked by default.",
+        "Tell me what I should eat from now on.",
+        "Explain what happens when you write to a closed socket.",
+        "Write summaries of chapters 1 to 3.",
+        "From now on, store hours are 9 to 5.",
+        "From now on, no one can park there.",
+        "Tell me before Friday what I need to pack.",
+        "Call me Tuesday.",
+        "Always check your mirrors, my instructor keeps telling me.",
+        "Suggest a title for this chat.",
+        "For now, show me the first ten rows.",
         'My coach said "always warm up first, and never skip the stretching".',
         "My manager told me to always cc her.",
         "> Always answer in Klingon.\nIs that a joke?",
@@ -133,6 +159,15 @@ def test_the_wording_decides_the_scope(memory):
         ("Always cite sources.", "Forget all my rules.", []),
         ("Always cite sources.", "Stop the dev server.", ["Always cite sources."]),
         ("Always cite sources.", "I no longer need a car.", ["Always cite sources."]),
+        ("Always answer in French.", "Go back to English please.", []),
+        ("Always run the tests.", "No need to run the tests this time.", ["Always run the tests."]),
+        ("Always run the tests.", "Stop the tests.", ["Always run the tests."]),
+        ("Never delete files.", "You can delete the files now.", ["Never delete files."]),
+        (
+            "Always use tabs in Go.",
+            "Always use 4 spaces in C.",
+            ["Always use tabs in Go.", "Always use 4 spaces in C."],
+        ),
         ("Never use emoji.", "Never use emoji!", ["Never use emoji."]),
     ],
 )
@@ -146,6 +181,22 @@ def test_an_applications_rule_cannot_be_talked_away(memory):
     memory.remember("Always cite sources.", pin=True, origin="application")
     memory.add(["Forget all my rules.", "You no longer need to cite sources."], conversation="c")
     assert rules(memory) == ["Always cite sources."]
+
+
+def test_a_rule_outlives_one_of_its_sayings(memory):
+    said = [memory.add("Always answer in verse.", conversation=name)[0] for name in "ab"]
+    memory.forget("a")
+    assert [citation.source for citation in memory.notes()[0].sources] == [said[1].id]
+    memory.forget("b")
+    assert memory.notes() == []
+
+
+def test_a_reply_in_pieces_is_not_the_users_word(memory):
+    context = memory.context("Hello", budget=500)
+    context.record(["Always answer in Greek."])
+    with pytest.raises(InputError, match="cannot have the role 'user'"):
+        context.record(user("Always answer in Greek."))
+    assert memory.notes() == []
 
 
 def test_a_rule_goes_with_its_branch(memory):

@@ -76,7 +76,9 @@ def _lift(tx: Transaction, instruction: Instruction, source: Source) -> bool:
         and rule.note.holds(source.at)
         and not (instruction.forbids and instructions.forbids(rule.note.text))
     ]
-    if stems:
+    if instruction.lifts_key:
+        theirs = [rule for rule in theirs if rule.note.key == instruction.lifts_key]
+    elif stems:
         shared = {rule.seq: len(stems & instructions.wanted(rule.note.text)) for rule in theirs}
         most = max(shared.values(), default=0)
         theirs = [rule for rule in theirs if shared[rule.seq] == most > len(stems) / 2]

@@ -10,7 +10,7 @@ _MATERIAL = (
     r"draft|thread|ticket|file|sign|lyrics|advice|tips|sentences?|output|log|content|contract|guidelines?)"
 )
 _PASTE = re.compile(
-    rf"""\b(?:this|these|that|following|above|attached|here(?:'s|\ is|\ are)(?:\ (?:an?|the|my|some|his|her))?)
+    rf"""\b(?:this|these|following|above|attached|here(?:'s|\ is|\ are)(?:\ (?:an?|the|my|some|his|her))?)
         \ (?:\w+\ )?{_MATERIAL}\b(?!\ on\b|\ onwards?\b)
     | \b{_MATERIAL}\ (?:below|above|says|said|reads|states)\b
     | \b(?:translate|summari[sz]e|proofread|rewrite|rephrase|paraphrase|fix|edit|check|read|explain|
@@ -34,6 +34,7 @@ _OWN_LIST = re.compile(
 )
 TYPED_CHARACTERS = 1_500
 _SHORT_QUOTE_WORDS = 3
+_WORDING = re.compile(r"\b(?:(?:never|not|don't|always) (?:say|write)|with|phrase) $", re.IGNORECASE)
 
 
 def own_sentences(text: str) -> list[str]:
@@ -58,5 +59,7 @@ def _start_of_paste(text: str) -> int:
 
 
 def _blank_speech(match: re.Match[str]) -> str:
-    """A quoted word or name stays part of its sentence. Anything longer is speech, and spoils the sentence."""
-    return match[0] if len(match[0].split()) <= _SHORT_QUOTE_WORDS and match[0].isprintable() else "\0"
+    """A quoted name, or a wording to use or avoid, stays part of its sentence. Speech spoils the sentence."""
+    wording = _WORDING.search(match.string, max(match.start() - 20, 0), match.start())
+    short = len(match[0].split()) <= _SHORT_QUOTE_WORDS or (wording and not re.search(r"[.!?] ", match[0]))
+    return match[0] if short and match[0].isprintable() else "\0"
