@@ -31,6 +31,13 @@ SECRETS = [
     ),
     ("Card {}, please", "4242 4242 4242 4242"),
     ("{}.", "5555-5555-5555-4444"),
+    ('{{"out": "a\\n{}\\n"}}', KEY),
+    ('{{"out": "a\\n{}\\n"}}', "4111111111111111"),
+    ("card={}", "4111111111111111"),
+    ("password: '{}'", "p@ss;word one"),
+    ("DB_PASSWORD={}", "plainwords"),
+    ("pwd={} ok", "Abc123(xyz)99"),
+    ("redis://u:{}@db/0", "p@ss"),
     ("Amex {}", "378282246310005"),
 ]
 
@@ -48,6 +55,10 @@ def test_a_secret_is_replaced_and_the_rest_stays(sentence, secret):
         "password = request.form['password']",
         "token = tokenizer.encode_plus_special(text)",
         "Order 4242 4242 4242 4243 came at 1700000000000.",
+        "pk_customer_orders_2024 and pk_OrderDetails_ProductId",
+        "next_token = model.layers_12.output",
+        "password = sha256_crypt.hash(pw)",
+        "http://localhost:8080?email=a@example.com",
         "pi is 3.4242424242424242",
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
         "https://example.com:8080/a@b",
@@ -76,7 +87,17 @@ def test_no_secret_reaches_a_file_and_the_live_request_keeps_it(path):
         context.record(f"It was {KEY}")
         assert (context.messages, context.request["system"]) == (history, f"Key: {KEY}")
 
-        memory.add([{"role": "user", "content": "Hi", "name": KEY, "metadata": {"k": KEY}}], conversation="c")
+        memory.add(
+            [
+                {
+                    "role": "user",
+                    "content": "Hi",
+                    "name": KEY,
+                    "metadata": {"k": "A" * 1000 + f" {KEY}", "x-api-key": TAIL},
+                }
+            ],
+            conversation="c",
+        )
         memory.remember(f"The key is {KEY}", key=KEY)
         memory.add_document(f"Deploy with {KEY}", name="notes")
         for resent in (history, memory.history(context.conversation)[:3]):

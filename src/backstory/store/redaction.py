@@ -10,16 +10,19 @@ from backstory.errors import InputError, LimitError
 
 MARK = "[redacted]"
 
+# Tools return JSON, in which a line break before a secret is spelt with a letter.
+_AFTER_ESCAPE = r"(?<=\\[nrt])"
 _CREDENTIAL = re.compile(
-    r"""(?<![A-Za-z0-9])(?:
-        (?:sk|rk|pk)[-_](?=[\w-]{0,200}?[0-9A-Z])[\w-]{16,}      # OpenAI, Anthropic, Stripe and others
-      | (?:gh[pousr]|github_pat|hf|npm|gsk|whsec|r8|shpat|dop_v1)_(?=\w{0,200}?[0-9A-Z])\w{20,}
-      | (?:glpat|xai|pplx|tvly|xox[abeprs]|xapp|GOCSPX|m0)-(?=[\w-]{0,200}?[0-9A-Z])[\w-]{16,}
-      | pypi-AgE[\w-]{20,}
+    rf"(?:(?<![A-Za-z0-9])|{_AFTER_ESCAPE})"
+    r"""(?P<value>
+        (?:sk|rk|pk)[-_][\w-]{16,}+                              # OpenAI, Anthropic, Stripe and others
+      | (?:gh[pousr]|github_pat|hf|npm|gsk|bsk|whsec|r8|shpat|dop_v1)_[\w-]{20,}+
+      | (?:glpat|xai|pplx|tvly|xox[abeprs]|xapp|GOCSPX|m0|pypi)-[\w-]{16,}+
       | (?:AKIA|ASIA)[0-9A-Z]{16}(?![A-Za-z0-9])
       | AIza[\w-]{30,}
       | ya29\.[\w.-]{20,}
-      | SG\.[\w-]{16,}\.[\w-]{16,}
+      | SG\.[\w-]{16,200}\.[\w-]{16,}
+      | (?<=hooks\.slack\.com/services/)[\w/]{20,}
       | (?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}            # JSON web token
     )""",
     re.ASCII | re.VERBOSE,
@@ -29,23 +32,23 @@ _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:(?:[^-]|-(?!----)){0,20000}+-----END [A-Z ]{0,40}-----|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,}+)*+)"
 )
+_ASSIGNED = r"""\\?["']?[ ]{0,3}(?:[:=]|\bis:?)[ ]{0,3}"""
 _LABELLED = re.compile(
-    r"""(?P<label>
-        (?:api[ _-]?key|access[ _-]?key|secret(?:[ _-]?key)?|token)
-        \\?["']?[ ]{0,3}(?:[:=]|\bis:?)[ ]{0,3}\\?["']?
-      | bearer[ ] | authorization:[ ]basic[ ]
-    )(?=[\w+/.~-]{0,200}?[0-9])[\w+/~-][\w+/.~-]{14,}[\w+/~-]=*""",
-    re.ASCII | re.IGNORECASE | re.VERBOSE,
+    rf"""(?:(?:(?:api|access|account|private)[ _-]?key|secret(?:[ _-]?key)?|token){_ASSIGNED}\\?["']?|bearer |basic )"""
+    r"(?P<value>[\w+/~-][\w+/.~-]{14,}[\w+/~-]=*)",
+    re.ASCII | re.IGNORECASE,
 )
-# After "password is", only what does not look like a word: "my password is too weak" stays.
+_RANDOM = re.compile(r"[A-Za-z0-9]{20}|(?=[A-Za-z]{0,11}[0-9])[A-Za-z0-9]{12}|(?:[0-9][^0-9]{0,12}){6}")
 _PASSWORD = re.compile(
-    r"""(?P<label>pass(?:word|wd|phrase)\\?["']?[ ]{0,3}(?:[:=]|\bis:?)[ ]{0,3}\\?["']?)
-        (?=[^\s"'(\[{]{0,60}?(?:[0-9@\#%^&*]|[!$]\w))(?![$<{])[^\s"'\\,;()\[\]{}]{5,200}[^\s"'\\,;()\[\]{}.]""",
-    re.IGNORECASE | re.VERBOSE,
+    rf"""(?P<label>pass(?:word|wd|phrase)|\bpwd)(?P<between>{_ASSIGNED})(?:\\?["'](?P<quoted>[^"'\\\n]{{3,200}})(?=\\?["'])"""
+    r"""|(?P<value>[^\s"'\\]{5,200}[^\s"'\\,;.)\]}]))""",
+    re.IGNORECASE,
 )
-_URL_PASSWORD = re.compile(r"(?P<label>://[^\s:/@]{0,100}:)[^\s/@\[]{1,200}(?=@)")
+_CODE = re.compile(r"[$<{\[]|\w*[._][\w.]*[(\[]|[a-z_]+(?:\.\w+)+$")
+_NOT_A_WORD = re.compile(r"[0-9@#%^&*]|[!$]\w")
+_URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}:(?P<value>[^\s/?#\[]{1,200})(?=@)")
 _CARD = re.compile(
-    r"(?<![0-9A-Za-z_/=.+-])(?=[3-6]|2[2-7])"
+    rf"(?:(?<![0-9A-Za-z_/.+-])|{_AFTER_ESCAPE})(?=[3-6]|2[2-7])"
     r"(?:[0-9]{14,16}|[0-9]{4}([ -])(?:[0-9]{4}\1[0-9]{4}\1[0-9]{4}|[0-9]{6}\1[0-9]{4,5}))"
     r"(?![0-9A-Za-z_]|[.-][0-9])"
 )
@@ -58,9 +61,9 @@ _DIGIT_SHAPE = bytes(ord("0") if byte in string.digits.encode() else ord("a") fo
 
 # Attachments and signed thinking are not text, and are of no use once altered.
 _OPAQUE_FIELDS = frozenset({"signature", "encrypted_content", "file_data"})
-_BASE64 = re.compile(r"(?:data:[\w/+.-]{1,100};base64,)?[A-Za-z0-9+/=]{1000}")
+_BASE64 = re.compile(r"(?:data:[\w/+.-]{1,100};base64,)?[A-Za-z0-9+/=]{1000,}+")
 _SECRET_FIELD = re.compile(
-    r"(?i)(?:\w*_)?(?:api_?key|secret(?:_key)?|password|(?:access|auth|refresh)_token)"
+    r"(?i)[\w-]{0,40}(?:api[_-]?key|secret(?:[_-]?key)?|password|(?:access|auth|refresh)[_-]?token)|token|authorization"
 )
 
 
@@ -74,6 +77,8 @@ class Redactor:
             setting = [setting]
         try:
             self._extra = [] if isinstance(setting, bool) else [re.compile(pattern) for pattern in setting]
+            for pattern in self._extra:
+                pattern.search("")  # Raises if it is a pattern of bytes.
         except (re.error, TypeError) as error:
             raise InputError(
                 f"redact must be True, False or a list of regular expressions: {error}"
@@ -84,11 +89,11 @@ class Redactor:
             return text
         data = text.encode("ascii", "replace")
         if b"a" * 16 in data.translate(_TOKEN_SHAPE):
-            text = _LABELLED.sub(_keep_label, _CREDENTIAL.sub(MARK, _PRIVATE_KEY.sub(MARK, text)))
-        if b"pass" in data.lower():
-            text = _PASSWORD.sub(_keep_label, text)
+            text = _LABELLED.sub(_if_random, _CREDENTIAL.sub(_if_random, _PRIVATE_KEY.sub(MARK, text)))
+        if b"pass" in (lower := data.lower()) or b"pwd" in lower:
+            text = _PASSWORD.sub(_if_password, text)
         if "://" in text:
-            text = _URL_PASSWORD.sub(_keep_label, text)
+            text = _URL_PASSWORD.sub(_hidden, text)
         if b"0" * 14 in data.translate(_DIGIT_SHAPE, b" -"):
             text = _CARD.sub(_card, text)
         for pattern in self._extra:
@@ -102,7 +107,7 @@ class Redactor:
 
 def _map_strings(value: Any, redact: Callable[[str], str], by_name: bool, depth: int) -> Any:
     if isinstance(value, str):
-        return value if _BASE64.match(value) else redact(value)
+        return value if _BASE64.fullmatch(value) else redact(value)
     if not depth:
         raise LimitError(f"a message is nested more than {limits.MESSAGE_DEPTH} levels deep; flatten it")
     if isinstance(value, list | tuple):
@@ -120,8 +125,24 @@ def _map_strings(value: Any, redact: Callable[[str], str], by_name: bool, depth:
     return copy
 
 
-def _keep_label(match: re.Match[str]) -> str:
-    return match["label"] + MARK
+def _hidden(match: re.Match[str], group: str = "value") -> str:
+    """The match, with one group of it replaced."""
+    return (
+        match.string[match.start() : match.start(group)] + MARK + match.string[match.end(group) : match.end()]
+    )
+
+
+def _if_random(match: re.Match[str]) -> str:
+    """Identifiers such as `pk_orders_2024` have the prefixes too, but are made of words."""
+    return _hidden(match) if _RANDOM.search(match["value"]) else match[0]
+
+
+def _if_password(match: re.Match[str]) -> str:
+    """Not code, and not a word as in "my password is terrible", unless it is quoted or a variable's value."""
+    group = "quoted" if match["quoted"] else "value"
+    certain = group == "quoted" or (match["label"].isupper() and match["between"] == "=")
+    secret = not _CODE.match(match[group]) and (certain or _NOT_A_WORD.search(match[group]))
+    return _hidden(match, group) if secret else match[0]
 
 
 def _unless_empty(match: re.Match[str]) -> str:
