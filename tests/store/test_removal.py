@@ -145,6 +145,22 @@ def test_forgetting_takes_the_same_words_from_a_retired_branch_and_names_them_el
     assert SECRET not in [message.text for message in memory.messages("c", retired=True)]
 
 
+def test_everyday_words_of_a_forgotten_chat_stay_in_other_chats(memory):
+    memory.add(["Good morning", assistant("Book it?"), "yes", assistant("Done")], conversation="old")
+    memory.forget("old")
+    other = [user("Clear the cache"), assistant("Sure?"), user("yes"), assistant("Cleared"), user("Thanks")]
+    assert memory.context(other, budget=900, conversation="other").messages == other
+    memory.context("Good morning", budget=900).record("Hello")
+    new = [user("Good morning"), assistant("Hello"), user("Thanks")]
+    assert memory.history(memory.context(new, budget=900).conversation) == new
+
+
+def test_a_short_forgotten_message_stays_out_when_its_chat_returns_under_another_id(memory):
+    history = [user("Hello"), assistant("Hi"), user("I owe Vic"), assistant("Oh"), user("Thanks")]
+    memory.forget(memory.add(history, conversation="old")[2].id)
+    assert "Vic" not in text_of(memory.context(history, budget=900, conversation="new").request)
+
+
 def test_a_forgotten_request_that_is_retried_goes_out_but_leaves_no_trace(path):
     with Backstory(path, background=False) as store:
         memory = store.user("mira")

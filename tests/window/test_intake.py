@@ -60,9 +60,9 @@ def test_a_trimmed_history_continues_its_conversation(memory, conversation, rese
 
 
 def test_under_an_id_a_list_with_no_overlap_is_appended(memory):
-    for text in ["Start", "yes", "yes", "yes"]:
+    for text in ["Start", "yes", "yes", "Start"]:
         turn(memory, [user(text)], "Go on?", "c")
-    assert said(memory, "c")[::2] == ["Start", "yes", "yes", "yes"]
+    assert said(memory, "c")[::2] == ["Start", "yes", "yes", "Start"]
 
 
 def test_under_an_id_an_edit_retires_the_old_branch(memory):
@@ -116,6 +116,12 @@ def test_a_regenerated_reply_retires_the_first_and_does_not_recall_it(memory):
     assert "Heron" not in text_of(again.request)
     assert said(memory, again.conversation) == ["Name my narrowboat", "Call your narrowboat Teal"]
     assert len(memory.conversations()) == 1
+
+
+def test_the_same_opening_on_another_day_is_a_new_chat(memory):
+    for day in ("2026-01-01", "2026-02-01"):
+        turn(memory, chat("I watered the figs"), "Logged", now=day)
+    assert [message.at.month for message in memory.messages()] == [1, 1, 2, 2]
 
 
 def test_a_repetitive_chat_is_stored_in_full(memory):

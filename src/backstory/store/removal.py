@@ -15,8 +15,8 @@ from backstory.store.database import Connection, Database
 from backstory.store.keys import to_bytes
 from backstory.store.spaces import Transaction
 
-_PROBES = 50
-_PROBE_CHARACTERS = range(20, 61)
+_PROBES = 200
+_PROBE_CHARACTERS = range(12, 61)
 
 
 @dataclass
@@ -87,7 +87,14 @@ def _with_derived(tx: Transaction, doomed: Doomed, said: list[Node]) -> Doomed:
         "UNION SELECT seq FROM notes WHERE space = ? AND conversation IN (??)",
         *(tx.space, list(doomed.messages), tx.space, list(doomed.conversations)),
     )
-    doomed.notes |= {seq for (seq,) in rows}
+    for stored in notes.fetch(tx, [seq for (seq,) in rows]):
+        quotes = zip(stored.sources, stored.note.sources, strict=True)
+        # A rule that was also said elsewhere, in the very same words, rests on that from now on.
+        repeated = any(
+            seq not in doomed.messages and cited.quote == stored.note.text for seq, cited in quotes
+        )
+        if stored.note.conversation is not None or not repeated:
+            doomed.notes.add(stored.seq)
     doomed.sections = set(documents.sections(tx, doomed.documents))
     return doomed
 
@@ -121,6 +128,7 @@ def remove(tx: Transaction, doomed: Doomed) -> None:
         ("UPDATE messages SET body = NULL WHERE space = ? AND seq IN (??)", doomed.messages),
         ("DELETE FROM summaries WHERE space = ? AND conversation IN (??)", touched),
         ("DELETE FROM citations WHERE space = ? AND note IN (??)", doomed.notes),
+        ("DELETE FROM citations WHERE space = ? AND source IN (??)", doomed.messages),
         ("DELETE FROM notes WHERE space = ? AND seq IN (??)", doomed.notes),
         ("UPDATE conversations SET body = NULL WHERE space = ? AND seq IN (??)", doomed.conversations),
     ):

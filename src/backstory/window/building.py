@@ -142,7 +142,7 @@ class _Build:
             return intake.UNPLACED, False
         with self.space.write() if ask.mode == "on" else self.space.read() as tx:
             self.taken = (tx.space, tx.epoch)
-            placement = intake.place(tx, ask.history.drafts, ask.conversation, whole=ask.trim)
+            placement = intake.place(tx, ask.history.drafts, ask.conversation, ask.now, whole=ask.trim)
             if ask.mode == "on" and tx.settings.capture and (not placement.tree or placement.tree.capture):
                 return intake.take(tx, ask.history.drafts, placement, ask.conversation, ask.now), True
             return placement, False
@@ -214,10 +214,14 @@ class _Build:
         with self.space.write(create=False, holding={self.taken[0], *epochs}) as tx:
             if (tx.space, tx.epoch) != self.taken or not stored_receipts.unchanged_since(tx, epochs):
                 return False
-            tip, named = self.nodes[self.frame.tip], self.ask.conversation is not None
+            tip = self.nodes[self.frame.tip]
+            client = {
+                "named": self.ask.conversation is not None,
+                "alone": len(self.nodes) == 1 and bool(tip.depth),
+            }
             if self.builder.condenses and window.receipt.full > _NEARLY_FULL * self.ask.budget:
                 condensing.request(tx, self.tree.seq, tip.seq)
-            receipts.save(tx, window, self.tree.seq, tip.lineage, self.space.record.redact, named=named)
+            receipts.save(tx, window, self.tree.seq, tip.lineage, self.space.record.redact, client)
         return True
 
     def _record(self, receipt: str, given: object) -> list[Message]:

@@ -96,7 +96,7 @@ def shortened(message: Json, characters: int, digest: str) -> Json:
             for block in message["content"]
         ]
         return {**message, "content": blocks}
-    field = "output" if "output" in message else "content"
+    field = "content" if "role" in message or "content" in message else "output"
     content = message.get(field)
     if isinstance(content, str):
         text, attached = content, False

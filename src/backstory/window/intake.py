@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from backstory.store import branches, conversations, messages
+from backstory.store import branches, conversations, messages, receipts
 from backstory.store.branches import Node
 from backstory.store.conversations import Tree
 from backstory.store.drafts import REFERENCE, Draft
+from backstory.store.paging import Page
 from backstory.store.spaces import Transaction
 from backstory.window.anchoring import Run, anchor, bridged
 
-# A shorter reply that was forgotten elsewhere, such as "Noted.", says nothing about this one.
-_DISTINCTIVE_CHARACTERS = 40
+# Anything shorter, such as "yes" or "Noted.", is said in many chats, and does not show which one this is.
+_TELLING_CHARACTERS = {"user": 20, "assistant": 40}
+_RETRY_WITHIN = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -32,19 +34,24 @@ class Placement:
 UNPLACED = Placement(None, {}, 0, frozenset())
 
 
-def place(tx: Transaction, drafts: Sequence[Draft], conversation: str | None, *, whole: bool) -> Placement:
-    """A list that is not `whole` need not start at the start, so repeating the opening is no regeneration."""
+def place(
+    tx: Transaction, drafts: Sequence[Draft], conversation: str | None, now: datetime, *, whole: bool
+) -> Placement:
+    """A list that is not `whole` is known not to start at the conversation's start."""
     chain = [position for position, draft in enumerate(drafts) if not draft.aside]
-    fingerprints = [tx.vault.hash(drafts[position].identity) for position in chain]
+    said = [drafts[position] for position in chain]
+    fingerprints = [tx.vault.hash(draft.identity) for draft in said]
+    humans = [draft.origin == "user" for draft in said]
     known = branches.matching(tx, fingerprints)
+    named = conversation is not None
     tree = None if conversation is None else conversations.find(tx, conversation)
-    candidates = [n for n in known if conversation is None or (tree and n.conversation == tree.seq)]
-    humans = [drafts[position].origin == "user" for position in chain]
-    run = anchor(fingerprints, humans, candidates, named=conversation is not None)
+
+    candidates = [node for node in known if not named or (tree and node.conversation == tree.seq)]
+    run = anchor(fingerprints, humans, candidates, named=named)
     if candidates and not run.at_head and (absent := _absent(tx, drafts, candidates)):
-        across = anchor(fingerprints, humans, bridged(candidates, absent), named=conversation is not None)
+        across = anchor(fingerprints, humans, bridged(candidates, absent), named=named)
         run = max(run, across, key=lambda found: (found.end, found.at_head))
-    if not whole and len(run.nodes) == 1 and not run.at_head:
+    if not (named or _convincing(run, said)) or _said_anew(tx, run, len(chain), named, whole, now):
         run = Run(0, [])
 
     nodes = dict(zip(chain[run.start :], run.nodes, strict=False))
@@ -56,20 +63,47 @@ def place(tx: Transaction, drafts: Sequence[Draft], conversation: str | None, *,
             if fingerprints[index] in earlier:
                 nodes[chain[index]] = earlier.pop(fingerprints[index])
 
-    erased = {node.fingerprint for node in known if node.forgotten}
-    request = max((position for position in chain if drafts[position].origin == "user"), default=0)
     forgotten = {position for position, node in nodes.items() if node.forgotten}
-    forgotten |= {
-        position
-        for position, fingerprint in zip(chain, fingerprints, strict=True)
+    if erased := {node.fingerprint for node in known if node.forgotten}:
+        # The chat may come back under another id, or with its messages in another order.
+        elsewhere = anchor(fingerprints, humans, known, named=False)
+        resent = range(elsewhere.end) if elsewhere.start == 0 and _convincing(elsewhere, said) else ()
         # What the user says now, in a new place, they have chosen to say again.
-        if fingerprint in erased
-        and position not in nodes
-        and position < request
-        and _telling(drafts[position])
-    }
+        request = max((index for index, human in enumerate(humans) if human), default=0)
+        forgotten |= {
+            chain[index]
+            for index in range(request)
+            if chain[index] not in nodes
+            and (
+                elsewhere.nodes[index].forgotten
+                if index in resent
+                else fingerprints[index] in erased and _telling(said[index])
+            )
+        }
     new_from = chain[run.end - 1] + 1 if run.nodes else 0
     return Placement(tree, nodes, new_from, frozenset(_with_replies(drafts, forgotten)))
+
+
+def _convincing(run: Run, said: Sequence[Draft]) -> bool:
+    """A new chat may open just as a forgotten one did."""
+    return any(
+        not node.forgotten or _telling(draft)
+        for node, draft in zip(run.nodes, said[run.start :], strict=False)
+    )
+
+
+def _said_anew(tx: Transaction, run: Run, length: int, named: bool, whole: bool, now: datetime) -> bool:
+    """Whether the one message that matches an answered one is said a second time, and not sent again."""
+    if len(run.nodes) != 1 or run.at_head or (whole and length > 1):
+        return False
+    [node] = run.nodes
+    if not whole:
+        return True
+    if named:  # A client that sent just its new message last time is doing so now.
+        return any(
+            r.figures["alone"] for r in receipts.of_conversation(tx, node.conversation, Page(1, reverse=True))
+        )
+    return any(abs(now - stored.message.at) > _RETRY_WITHIN for stored in messages.fetch(tx, [node.seq]))
 
 
 def _absent(tx: Transaction, drafts: Sequence[Draft], candidates: Sequence[Node]) -> list[Node]:
@@ -84,7 +118,7 @@ def _absent(tx: Transaction, drafts: Sequence[Draft], candidates: Sequence[Node]
 
 
 def _telling(draft: Draft) -> bool:
-    return draft.origin != "assistant" or len(draft.text) >= _DISTINCTIVE_CHARACTERS
+    return len(draft.text) >= _TELLING_CHARACTERS.get(draft.origin, 0) or any(map(str.isdigit, draft.text))
 
 
 def _with_replies(drafts: Sequence[Draft], forgotten: set[int]) -> set[int]:

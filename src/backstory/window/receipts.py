@@ -57,9 +57,9 @@ def _spelling(piece: Any) -> str | bytes:
 
 
 def save(
-    tx: Transaction, window: Window, conversation: int, tip: int, redact: Redactor, *, named: bool
+    tx: Transaction, window: Window, conversation: int, tip: int, redact: Redactor, client: Json
 ) -> None:
-    """`named` is whether the caller gave the conversation's id."""
+    """`client` says whether the caller `named` the conversation, and sent its new message `alone`."""
     receipt, layout = window.receipt, window.layout or Layout()
     ours = {
         "layout": layout.pieces(),
@@ -78,7 +78,7 @@ def save(
     figures = {name: getattr(receipt, name) for name in _FIGURES} | {
         "at": receipt.at.isoformat(),
         "left_out": [astuple(omission) for omission in receipt.left_out],
-        "named": named,
+        **client,
         "window": [window.scale, window.forgotten, window.stamp],
     }
     row = stored_receipts.Stored(tx.version, receipt.id, conversation, tip, figures, lists)

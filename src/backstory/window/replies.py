@@ -16,14 +16,19 @@ class Reply(NamedTuple):
     """The provider's."""
 
     def drafts(self, redact: Redactor) -> list[Draft]:
-        return [draft._replace(key=None) for draft in read_all(self.messages, redact)]
+        found = [draft._replace(key=None) for draft in read_all(self.messages, redact)]
+        if any(draft.origin == "user" for draft in found):
+            raise InputError(
+                "a reply cannot have the role 'user'; pass the user's messages to context() or add()"
+            )
+        return found
 
 
 def read(reply: object) -> Reply:
     if isinstance(reply, str):
         return Reply([{"role": "assistant", "content": reply}])
     if isinstance(reply, list | tuple):
-        return Reply([as_dict(item) for item in reply])
+        return Reply([message for item in reply for message in read(item).messages])
     try:
         body = as_dict(reply)
     except InputError:
