@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from backstory.errors import BackstoryError
+from backstory.errors import InputError
 
 
-class MissingExtraError(BackstoryError, ImportError):
+class MissingExtraError(InputError, ImportError):
     """A library is absent, or too old."""
 
 
@@ -16,5 +16,5 @@ def extra(name: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise MissingExtraError(
-            f"this needs Backstory's `{name}` extra ({error}); run: pip install 'backstory[{name}]'"
+            f"this needs Backstory's `{name}` extra ({error}); in its checkout, run: pip install '.[{name}]'"
         ) from error

@@ -1,5 +1,9 @@
 """Limits on size, well above real use, so that absurd input is refused before it costs anything."""
 
+import os
+from contextlib import suppress
+from pathlib import Path
+
 from backstory.errors import InputError, LimitError
 
 NAME_CHARACTERS = 1_000
@@ -10,6 +14,8 @@ MESSAGE_CHARACTERS_WITH_ATTACHMENTS = 50_000_000
 MESSAGE_DEPTH = 64
 MESSAGES_PER_CALL = 200_000
 DOCUMENT_CHARACTERS = 50_000_000
+
+_ENDLESS = 10**15
 
 
 def within(size: int, limit: int, what: str, unit: str = "characters") -> None:
@@ -36,7 +42,15 @@ def checked_id(value: object) -> str:
     return id if id.isascii() and id.isprintable() else "?"
 
 
+def checked_path(path: object) -> Path:
+    name = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    with suppress(UnicodeError):
+        if isinstance(name, str) and name and b"\0" not in os.fsencode(name):
+            return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on "~$draft.docx")
+    raise InputError(f"the path must be that of a file or folder, not {path!r:.60}")
+
+
 def checked_count(value: object, what: str, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
         raise InputError(f"{what} must be a whole number of at least {least}, not {value!r:.40}")
-    return value
+    return min(value, _ENDLESS)

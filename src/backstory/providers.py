@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from backstory.errors import InputError, ModelError
+from backstory.extras import extra
 from backstory.notes.llm import ANSWER_TOKENS
 from backstory.records import Completion, Json
 
@@ -112,12 +113,8 @@ class Scripted:
 
 
 def _sdk(name: str) -> ModuleType:
-    try:
+    with extra(name):
         return importlib.import_module(name)
-    except ImportError:
-        raise InputError(
-            f"this provider needs the {name} package; install Backstory with its `{name}` extra"
-        ) from None
 
 
 def _create(sdk: ModuleType, create: Callable[..., Any], request: Json) -> Any:

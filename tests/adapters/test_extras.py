@@ -24,7 +24,7 @@ def test_a_missing_library_names_an_extra_that_exists(monkeypatch, adapter, libr
     monkeypatch.setitem(sys.modules, library, None)
     monkeypatch.delitem(sys.modules, f"backstory.adapters.{adapter}", raising=False)
     extra = adapter.replace("_", "-")
-    with pytest.raises(ImportError, match=rf"pip install 'backstory\[{extra}\]'") as raised:
+    with pytest.raises(ImportError, match=rf"pip install '\.\[{extra}\]'") as raised:
         importlib.import_module(f"backstory.adapters.{adapter}")
     assert isinstance(raised.value, backstory.BackstoryError)
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]

@@ -127,5 +127,5 @@ def test_a_document_with_no_text_to_read(memory, file, name, content, cause):
 
 def test_a_missing_library_names_the_extra(memory, file, monkeypatch):
     monkeypatch.setitem(sys.modules, "mammoth", None)
-    with pytest.raises(InputError, match=r"backstory\[documents\]"):
+    with pytest.raises(InputError, match=r"\.\[documents\]"):
         memory.load(file("a.docx", docx(("Normal", "x"))))

@@ -73,7 +73,7 @@ def test_a_mistake_is_explained(run, arguments, says):
 def test_without_the_extra_serve_says_what_to_install(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastapi", None)
     monkeypatch.delitem(sys.modules, "backstory.server.app")
-    assert "backstory[server]" in run("serve", status=1)
+    assert ".[server]" in run("serve", status=1)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])

@@ -4,10 +4,10 @@ import asyncio
 from typing import Any, TypeVar
 
 from backstory.adapters._exchange import Chat, Exchange
-from backstory.adapters._extras import extra
 from backstory.adapters._files import Files
 from backstory.adapters._turns import AnyMemory, Budget, synchronous
 from backstory.errors import BackstoryError, InputError
+from backstory.extras import extra
 from backstory.store import marks
 
 with extra("anthropic"):

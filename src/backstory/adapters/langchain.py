@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 from backstory.adapters import _bridge, _turns
-from backstory.adapters._extras import extra
 from backstory.adapters._turns import AnyMemory
+from backstory.extras import extra
 from backstory.records import Json
 from backstory.window.context import Context
 

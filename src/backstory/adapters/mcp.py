@@ -9,9 +9,9 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Annotated, Any
 
 from backstory import limits, tokens
-from backstory.adapters._extras import extra
 from backstory.adapters._turns import AnyMemory, synchronous
 from backstory.errors import BackstoryError, StoreError
+from backstory.extras import extra
 from backstory.memory import Memory
 from backstory.records import Conversation, Note
 from backstory.store import marks

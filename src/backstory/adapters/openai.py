@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any, TypeVar
 
 from backstory.adapters._exchange import Chat, Exchange
-from backstory.adapters._extras import extra
 from backstory.adapters._turns import AnyMemory, Budget, synchronous
 from backstory.errors import InputError
+from backstory.extras import extra
 from backstory.records import DialectName
 
 with extra("openai"):

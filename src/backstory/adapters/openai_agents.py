@@ -6,8 +6,8 @@ from typing import Any, cast
 
 from backstory import limits
 from backstory.adapters import _bridge, _turns
-from backstory.adapters._extras import extra
 from backstory.errors import NotFoundError
+from backstory.extras import extra
 
 with extra("openai-agents"):
     from agents import FunctionTool, SessionSettings, TResponseInputItem

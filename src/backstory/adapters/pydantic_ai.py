@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any, Self
 
 from backstory.adapters import _bridge, _turns
-from backstory.adapters._extras import extra
 from backstory.adapters._turns import AnyMemory
+from backstory.extras import extra
 from backstory.memory import Memory
 from backstory.records import Json
 from backstory.window.context import Context

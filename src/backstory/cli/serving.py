@@ -9,9 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
-from backstory import BackstoryError, InputError
+from backstory import InputError
 from backstory.cli import output
 from backstory.cli.options import Options, command
+from backstory.extras import extra
 from backstory.recall.engine import CACHE_BYTES
 from backstory.server.settings import GRACE_SECONDS, MEGABYTE, ServerSettings
 from backstory.store import access
@@ -63,13 +64,9 @@ def serve(
     ] = GRACE_SECONDS,
 ) -> None:
     """Run the proxy, the JSON API and the inspector."""
-    try:
+    with extra("server"):
         from backstory.server import running
         from backstory.server.app import create_app
-    except ModuleNotFoundError as error:
-        raise BackstoryError(
-            f"the server needs {error.name}, which is not installed; run: pip install 'backstory[server]'"
-        ) from None
     settings = ServerSettings(
         upstream=upstream or None,
         budget=budget,

@@ -10,6 +10,7 @@ from types import ModuleType
 
 from backstory import limits
 from backstory.errors import BackstoryError, InputError, LimitError
+from backstory.extras import extra
 from backstory.formats import decoding
 from backstory.formats.files import Allowance, File
 from backstory.formats.items import Caution, Text
@@ -99,12 +100,8 @@ def _html(markup: bytes | str) -> str:
 
 
 def _library(name: str) -> ModuleType:
-    try:
+    with extra("documents"):
         return importlib.import_module(name)
-    except ImportError:
-        raise InputError(
-            "reading PDF, Word and HTML files needs an extra: pip install 'backstory[documents]'"
-        ) from None
 
 
 _READERS: dict[str, Callable[[bytes], str | list[str]]] = {

@@ -9,8 +9,8 @@ from typing import get_args
 
 from backstory.errors import InputError
 from backstory.formats import archive, markdown
-from backstory.formats.files import checked_path
 from backstory.formats.results import Exported, ExportFormat
+from backstory.limits import checked_path
 from backstory.store.archive import Entry, entries
 from backstory.store.spaces import Space
 

@@ -49,16 +49,6 @@ def suffix(name: str) -> str:
     return PurePosixPath(name).suffix.lower()
 
 
-def checked_path(path: object) -> Path:
-    name = os.fspath(path) if isinstance(path, str | os.PathLike) else None
-    try:
-        if isinstance(name, str) and name and b"\0" not in os.fsencode(name):
-            return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on "~$draft.docx")
-    except UnicodeError:
-        pass
-    raise InputError(f"the path must be that of a file or folder, not {path!r:.60}")
-
-
 @dataclass
 class Allowance:
     """How far a zip may still expand, with all that is nested in it."""

@@ -8,11 +8,12 @@ from backstory import limits, times
 from backstory.errors import InputError, LimitError
 from backstory.formats import reading, restoring, writing
 from backstory.formats.dates import AmbiguousDateError, DateOrder
-from backstory.formats.files import File, Walk, checked_path, readable
+from backstory.formats.files import File, Walk, readable
 from backstory.formats.items import Archive, Caution
 from backstory.formats.results import Loaded, Skipped
 from backstory.formats.tally import Tally
 from backstory.formats.writing import Deleted, Writer
+from backstory.limits import checked_path
 from backstory.records import Document
 from backstory.store import documents
 from backstory.store.spaces import Space

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterable
-from pathlib import Path
 from typing import Self, get_args
 
 from backstory import limits
@@ -52,6 +51,8 @@ class Backstory:
         for name, value in (("llm", llm), ("counter", counter)):
             if value is not None and not callable(value):
                 raise InputError(f"{name} must be a callable, not {type(value).__name__}")
+        if counter and not isinstance(counter("a few words"), int):
+            raise InputError("counter must return a number of tokens, such as lambda text: len(encode(text))")
         limits.checked_count(daily_tokens, "daily_tokens", least=0)
         engine = Engine(embeddings=embeddings, cache_bytes=limits.checked_count(cache_bytes, "cache_bytes"))
         redactor = Redactor(redact)
@@ -128,7 +129,7 @@ class Backstory:
 
     def back_up(self, path: str | os.PathLike[str]) -> None:
         """Write a consistent copy of the store, in use or not, to a new file. It opens with the same key."""
-        target = Path(path).expanduser()
+        target = limits.checked_path(path)
         if target.exists():
             raise InputError(f"{target} exists already; choose a new path for the backup")
         self._record.database.back_up(target)

@@ -156,7 +156,7 @@ def _required(parameters: dict[str, str]) -> list[str]:
 
 
 def _checked(name: str, arguments: object) -> dict[str, str]:
-    if name not in _TOOLS:
+    if not isinstance(name, str) or name not in _TOOLS:
         raise InputError(f"there is no tool {name!r:.40}; there are {', '.join(_TOOLS)}")
     parameters = _TOOLS[name][1]
     try:

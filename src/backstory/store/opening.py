@@ -6,7 +6,8 @@ from pathlib import Path
 
 import platformdirs
 
-from backstory.errors import InputError, StoreError
+from backstory.errors import InputError
+from backstory.extras import extra
 from backstory.store.database import Database
 from backstory.store.sqlite import SQLite
 
@@ -37,10 +38,6 @@ def open_database(location: object, *, existing: bool = False) -> Database:
 
 
 def _open_postgres(address: str) -> Database:
-    try:
+    with extra("postgres"):
         from backstory.store.postgres import Postgres
-    except ImportError as error:
-        raise StoreError(
-            f"PostgreSQL needs Backstory's `postgres` extra, which is not installed ({error})"
-        ) from None
     return Postgres(f"postgresql://{address}")

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from backstory import limits
 from backstory.errors import StoreError
 from backstory.store import schema
 from backstory.store.database import Connection, Row
@@ -45,7 +46,7 @@ class _Connection:
 
 class SQLite:
     def __init__(self, location: str) -> None:
-        path = Path(location).expanduser().absolute()
+        path = limits.checked_path(location).absolute()
         in_memory = location == IN_MEMORY
         self.location = location if in_memory else str(path)
         self._uri = f"file:/{secrets.token_hex(8)}?vfs=memdb" if in_memory else f"{path.as_uri()}?mode=rw"

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from backstory.errors import InputError, ModelError
+from backstory.extras import extra
 from backstory.records import DialectName, Json
 from backstory.window import streams
 
@@ -73,10 +74,8 @@ def named(setting: str, dialect: DialectName | None, max_tokens: int | None) -> 
     dialect = dialect or ("anthropic" if provider == "anthropic" else "openai")
     if (dialect == "anthropic") != (provider == "anthropic"):
         raise InputError(f"{provider} does not speak the dialect {dialect!r}; leave out --dialect")
-    try:
+    with extra(provider):
         sdk = importlib.import_module(provider)
-    except ImportError:
-        raise InputError(f"this model needs its SDK; run: pip install 'backstory[{provider}]'") from None
     variables = (
         ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN") if provider == "anthropic" else ("OPENAI_API_KEY",)
     )
