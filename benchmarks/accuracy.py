@@ -9,6 +9,7 @@ history with weights that never saw it.
 import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from backstory import Backstory, Memory
@@ -26,6 +27,7 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--folds", type=Path, help="the folder that `benchmarks.fit --folds` wrote")
     parser.add_argument("--vectors", type=Path, help="a file in which to keep sentence vectors between runs")
     parser.add_argument("--embeddings", default="english", help="a model, or 'none' for words alone")
+    parser.add_argument("--every", type=int, default=1, help="take only every so many histories")
     return parser
 
 
@@ -38,7 +40,7 @@ def stores(options: argparse.Namespace) -> Iterator[Iterator[tuple[int, History,
         model = examples.Remembering(options.vectors) if usual else first._wiring.engine.embedder.model()
 
     def each() -> Iterator[tuple[int, History, Backstory]]:
-        for fold, history in fit.dealt(options.data):
+        for fold, history in islice(fit.dealt(options.data), 0, None, options.every):
             with Backstory(":memory:", embeddings=embeddings, background=False) as store:
                 store._wiring.engine.embedder.loaded = model
                 if options.folds:
@@ -58,7 +60,7 @@ def score_memory(
         texts = {
             budget: memory.recall(question.text, budget=budget, now=question.now).text for budget in BUDGETS
         }
-        ranking = [places[hit.source] for hit in hits]
+        ranking = [places[hit.source] for hit in hits if hit.kind == "message"]
         figures = scoring.score(history, question, ranking, texts)
         table.add((history.dataset, method), figures | _first(history, question, ranking))
 

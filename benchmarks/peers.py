@@ -40,12 +40,8 @@ class Mem0:
         import fastembed
 
         # The same MiniLM, from a folder. BM25 needs no model; its list of stop words is given likewise.
-        fastembed.TextEmbedding = functools.partial(
-            fastembed.TextEmbedding, specific_model_path=model, threads=1
-        )
-        fastembed.SparseTextEmbedding = functools.partial(
-            fastembed.SparseTextEmbedding, specific_model_path=model
-        )
+        for encoder in (fastembed.TextEmbedding, fastembed.SparseTextEmbedding):
+            encoder.__init__ = functools.partialmethod(encoder.__init__, specific_model_path=model, threads=1)
         from mem0 import Memory
 
         self._memory = Memory.from_config(

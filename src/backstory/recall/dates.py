@@ -67,6 +67,8 @@ def mentions(text: str, said: date, *, backwards: bool = False) -> list[Mention]
     """The dates in `text`, in order. One with no year is the nearest, or with `backwards` the latest."""
     lowered = text.lower()
     present = set(_WORD.findall(lowered))
+    if text.isascii() and TRIGGERS.isdisjoint(present):
+        return []
     found: dict[int, tuple[int, Mention]] = {}
     for triggers, pattern, resolve, relative in _FORMS:
         if not triggers.isdisjoint(present) if triggers else not text.isascii():

@@ -17,6 +17,7 @@ _THRIFT = 0.7
 _FURTHER = 2.0
 _SMALLEST_QUOTE = 8
 _MOST_MISSES = 24
+_MOST_CHARACTERS_A_TOKEN = 12
 
 Piece = tuple[Found, Span]
 
@@ -51,6 +52,7 @@ class Packer:
         self._texts: set[str] = set()
         self._headings: set[tuple[tuple[int, int], str]] = set()
         self._used = 0
+        self._quotes: dict[tuple[SourceKey, tuple[Span, ...]], str] = {}
 
     def fill(self, pieces: Sequence[Piece], budget: int) -> Recalled:
         """Add what fits of `pieces` to what was taken before."""
@@ -73,12 +75,15 @@ class Packer:
         for position, piece in enumerate(pieces):
             if budget - self._used < _SMALLEST_QUOTE or len(waiting) >= _MOST_MISSES:
                 return waiting + sorted(pieces[position:], key=lambda rest: rest[1][1] - rest[1][0] > 160)
+            if piece[1][1] - piece[1][0] > _MOST_CHARACTERS_A_TOKEN * (budget - self._used):
+                waiting.append(piece)
+                continue
             bundle = [part for part in self._bundle(piece) if _identity(part) not in self._texts]
             headings = {
                 (quoting.group(item), quoting.heading(item.source)) for item, _ in bundle
             } - self._headings
             lines = [heading for _, heading in headings]
-            lines += [quoting.quote(item, [span], self._now) for item, span in bundle]
+            lines += [self._quote(item, span) for item, span in bundle]
             cost = sum(self._count(line + "\n") for line in lines)
             if self._used + cost > budget:
                 waiting.append(piece)
@@ -88,6 +93,11 @@ class Packer:
                 self._headings |= headings
                 self._used += cost
         return waiting
+
+    def _quote(self, item: Found, *spans: Span) -> str:
+        if (item.key, spans) not in self._quotes:
+            self._quotes[item.key, spans] = quoting.quote(item, spans, self._now)
+        return self._quotes[item.key, spans]
 
     def _bundle(self, piece: Piece) -> list[Piece]:
         """A note that was replaced never goes without the one that holds now."""
@@ -111,7 +121,9 @@ class Packer:
         spans: dict[SourceKey, list[Span]] = {}
         for item, span in pieces:
             spans.setdefault(item.key, []).append(span)
-        text = quoting.render([(self._by_key[key], parts) for key, parts in spans.items()], self._now)
+        text = quoting.render(
+            [(self._by_key[key], self._quote(self._by_key[key], *spans[key])) for key in spans]
+        )
         hits = tuple(item.hit(span) for item, span in sorted(pieces, key=lambda piece: -piece[0].score))
         return Recalled(Recall(text, self._count(text), hits), tuple(spans))
 

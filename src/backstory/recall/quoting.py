@@ -55,18 +55,18 @@ class Found:
         )
 
 
-def render(chosen: Sequence[tuple[Found, Sequence[Span]]], now: datetime) -> str:
-    """Each conversation in time order, and the one with the strongest quote last."""
-    groups: dict[tuple[int, int], list[tuple[Found, Sequence[Span]]]] = {}
+def render(chosen: Sequence[tuple[Found, str]]) -> str:
+    """Quotes under their headings: each conversation in time order, and the one with the strongest quote last."""
+    groups: dict[tuple[int, int], list[tuple[Found, str]]] = {}
     for item in sorted(chosen, key=lambda item: -item[0].score):
         groups.setdefault(group(item[0]), []).append(item)
     lines = []
     for members in reversed(groups.values()):
         above = None
-        for found, spans in sorted(members, key=lambda item: (item[0].source.at, item[0].source.seq)):
+        for found, line in sorted(members, key=lambda item: (item[0].source.at, item[0].source.seq)):
             if above != (above := heading(found.source)):
                 lines.append(above)
-            lines.append(quote(found, spans, now))
+            lines.append(line)
     return "\n".join(lines)
 
 
