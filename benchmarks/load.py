@@ -34,9 +34,10 @@ Report = dict[str, Any]
 _CACHE_MEBIBYTES = 64
 _BUDGET = 4_000
 _TURNS = 3
-_TIMED_USERS = 200
+_TIMED_USERS = 100
+_SWEPT_USERS = 500
 _CLIENTS = 4
-_FORGETS = 50
+_FORGETS = 25
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,10 @@ class Server:
         if foreign := set(re.findall(r"ref\d+z", text)) - {people.mark(user)}:
             raise RuntimeError(f"{people.name(user)} was shown {foreign}")
         return text
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.process}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def mebibytes(self, field: str) -> int:
         status = Path(f"/proc/{self.process}/status").read_text()
@@ -102,8 +107,11 @@ def chat(server: Server, user: int) -> list[tuple[float, bool]]:
 
 def latency(servers: list[Server], users: list[int]) -> Report:
     """One client. A user's first turn is cold, since the server has yet to load their index."""
+    before = sum(server.cpu_seconds() for server in servers)
     chats = [chat(servers[place % 2], user) for place, user in enumerate(users)]
+    spent = sum(server.cpu_seconds() for server in servers) - before
     return {
+        "server CPU a turn, with its background work, ms": round(spent * 1000 / len(users) / _TURNS, 1),
         "cold, ms": _spread([turns[0][0] for turns in chats]),
         "warm, ms": _spread([took for turns in chats for took, _ in turns[1:]]),
         "share that recalled": round(
@@ -177,7 +185,7 @@ def measure(location: str, users: int, seconds: float) -> Report:
         report["server at rest, MiB"] = [server.mebibytes("VmRSS") for server in servers]
         report |= latency(servers, order[:_TIMED_USERS])
         report |= throughput(servers, users, seconds)
-        sweep(servers[0], range(min(users, 1000)))
+        sweep(servers[0], range(min(users, _SWEPT_USERS)))
         report["server at most, MiB"] = [server.mebibytes("VmHWM") for server in servers]
         report |= forgetting(servers, order[-_FORGETS:])
         started = time.perf_counter()
@@ -194,7 +202,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, help="for the database; it needs about 3 GB")
     parser.add_argument("--users", type=int, default=10_000, help="at least 100")
-    parser.add_argument("--seconds", type=float, default=15, help="of full load")
+    parser.add_argument("--seconds", type=float, default=10, help="of full load")
     parser.add_argument("--fill-only", action="store_true")
     arguments = parser.parse_args()
     if arguments.users < 100:
