@@ -1,3 +1,4 @@
+import gc
 import threading
 import time
 from datetime import timedelta
@@ -60,3 +61,18 @@ def test_a_job_that_keeps_failing_stops_until_it_is_retried(location, monkeypatc
         [backlog] = store.catch_up()
         assert (backlog.pending, backlog.failed, len(model.requests)) == (0, 1, jobs.ATTEMPTS)
         assert store.catch_up(retry=True) == ()
+
+
+def test_a_store_that_is_dropped_unclosed_lets_its_thread_end(path):
+    before = set(threading.enumerate())
+    memory = Backstory(path, embeddings=None).user("mira")
+    [thread] = set(threading.enumerate()) - before
+    gc.collect()
+    assert memory.add("The handle keeps it open", conversation="c")
+    del memory
+    for _ in range(30):
+        gc.collect()
+        thread.join(0.5)
+        if not thread.is_alive():
+            break
+    assert not thread.is_alive()

@@ -1,5 +1,6 @@
 """The store's file."""
 
+import os
 import sqlite3
 import subprocess
 import sys
@@ -110,3 +111,32 @@ def test_processes_that_start_together_lose_no_write(location):
         assert len({message.text for message in said}) == len(said) == 160
         assert [message.parent for message in said] == [None] + [message.id for message in said[:-1]]
         assert len(store.user("mira").search("remark", limit=500)) == 160
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")
+def test_a_forked_child_keeps_its_writes_and_does_its_jobs_after_the_parent_closes(path):
+    code = """
+        import os, sys, time
+        from backstory import Backstory
+        store = Backstory(sys.argv[1], embeddings=None, llm=lambda messages: '{"notes": []}')
+        store.user("mira").add("One", conversation="c")
+        (wrote, tell_wrote), (closed, tell_closed) = os.pipe(), os.pipe()
+        if not os.fork():
+            store.user("mira").add("Two", conversation="c")
+            os.write(tell_wrote, b".")
+            os.read(closed, 1)
+            store.user("mira").add("Three", conversation="c")
+            for _ in range(600):
+                time.sleep(0.05)
+                if not store.status().jobs:
+                    print("done", flush=True)
+                    break
+            os._exit(0)
+        os.read(wrote, 1)
+        store.close()
+        os.write(tell_closed, b".")
+        os.wait()
+        """
+    assert "done" in python(code, path).communicate()[0]
+    with Backstory(path, background=False) as store:
+        assert [message.text for message in store.user("mira").messages()] == ["One", "Two", "Three"]

@@ -1,18 +1,18 @@
 """The record in one SQLite file, shared safely between threads and processes."""
 
 import json
-import os
 import secrets
 import sqlite3
 import threading
 import time
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from backstory import limits
 from backstory.errors import StoreError
-from backstory.store import schema
+from backstory.store import forks, schema
 from backstory.store.database import Connection, Row
 
 IN_MEMORY = ":memory:"
@@ -50,10 +50,11 @@ class SQLite:
         in_memory = location == IN_MEMORY
         self.location = location if in_memory else str(path)
         self._uri = f"file:/{secrets.token_hex(8)}?vfs=memdb" if in_memory else f"{path.as_uri()}?mode=rw"
-        self._idle: dict[int, list[sqlite3.Connection]] = {}  # By process: a connection cannot cross a fork.
+        self._idle: list[sqlite3.Connection] = []
         self._closed = False
-        # SQLite's own waiting is sleep and retry. Threads queue here instead, which is prompt and fair.
-        self._writers: dict[int, threading.Lock] = {}
+        self._start_afresh()
+        if not in_memory:
+            _files.add(self)
         try:
             if not in_memory:
                 with self._errors():
@@ -74,14 +75,14 @@ class SQLite:
 
     @contextmanager
     def write(self, *, alone: bool = False) -> Iterator[Connection]:
-        with self._writer(), self._borrowed() as raw:
+        with self._writer, self._borrowed() as raw:
             raw.execute("BEGIN IMMEDIATE")
             yield _Connection(raw)
             raw.execute("COMMIT")
 
     def scrub(self) -> None:
         # `secure_delete` is not enough: balancing a tree leaves stale copies of rows in a page's free space.
-        with self._writer(), self._borrowed() as raw:
+        with self._writer, self._borrowed() as raw:
             raw.execute("VACUUM")
             deadline = time.monotonic() + _PATIENCE_SECONDS
             while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
@@ -97,8 +98,31 @@ class SQLite:
 
     def close(self) -> None:
         self._closed = True
-        for raw in self._idle.pop(os.getpid(), []):
-            raw.close()
+        self._close_idle()
+
+    def _close_idle(self) -> None:
+        with self._lending:
+            while self._idle:
+                self._idle.pop().close()
+
+    def _start_afresh(self) -> None:
+        # SQLite's own waiting is sleep and retry. Threads queue here instead, which is prompt and fair.
+        self._writer = threading.Lock()
+        self._lending = threading.Condition()
+        self._lent = 0
+        self._forking = False
+
+    def _before_fork(self) -> None:
+        """A child that inherits a connection believes that it holds the file's locks, and loses its writes."""
+        with self._lending:
+            self._forking = True
+            self._lending.wait_for(lambda: not self._lent, _PATIENCE_SECONDS)
+            self._close_idle()
+
+    def _after_fork(self) -> None:
+        with self._lending:
+            self._forking = False
+            self._lending.notify_all()
 
     def _prepare(self) -> None:
         # Look before any write, so that a file that is not ours stays as it is.
@@ -133,27 +157,28 @@ class SQLite:
                         raise
                     time.sleep(0.01)
 
-    def _writer(self) -> threading.Lock:
-        return self._writers.setdefault(os.getpid(), threading.Lock())
-
     @contextmanager
     def _borrowed(self) -> Iterator[sqlite3.Connection]:
         if self._closed:
             raise StoreError(f"the store at {self.location} is closed; open it again with Backstory(...)")
-        idle = self._idle.setdefault(os.getpid(), [])
-        with self._errors():
-            try:
-                raw = idle.pop()
-            except IndexError:
-                raw = self._connect()
-            try:
-                yield raw
-            finally:
-                raw.rollback()
+        with self._lending:
+            self._lending.wait_for(lambda: not self._forking)
+            self._lent += 1
+            raw = self._idle.pop() if self._idle else None
+        try:
+            with self._errors():
+                raw = raw or self._connect()
+                try:
+                    yield raw
+                finally:
+                    raw.rollback()
+        finally:
+            with self._lending:
+                self._lent -= 1
+                self._idle += [raw] if raw else []
                 if self._closed:
-                    raw.close()
-                else:
-                    idle.append(raw)
+                    self._close_idle()
+                self._lending.notify_all()
 
     def _connect(self) -> sqlite3.Connection:
         raw = sqlite3.connect(
@@ -177,6 +202,10 @@ class SQLite:
             raise StoreError(f"cannot use {self.location} ({error}): {advice}") from error
         except OSError as error:
             raise StoreError(f"cannot use {error.filename or self.location}: {error.strerror}") from error
+
+
+_files: weakref.WeakSet[SQLite] = weakref.WeakSet()
+forks.watch(_files, before=SQLite._before_fork, parent=SQLite._after_fork, child=SQLite._start_afresh)
 
 
 def _code(error: sqlite3.Error) -> int:

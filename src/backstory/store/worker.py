@@ -1,13 +1,15 @@
 """Runs jobs: on a thread behind the caller, or on the caller's own when it asks to catch up."""
 
+import atexit
 import logging
 import threading
 import time
+import weakref
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from backstory.errors import BackstoryError, StoreError
-from backstory.store import jobs, removal
+from backstory.store import forks, jobs, removal
 from backstory.store.jobs import Job
 from backstory.store.spaces import Record, Space
 
@@ -25,15 +27,27 @@ class Worker:
     def __init__(self, record: Record, handlers: Mapping[str, Handler]) -> None:
         self._record = record
         self._handlers = handlers
+        self._background = False
+        self._scrubbed = False
+        self._start_afresh()
+        _workers.add(self)
+
+    def _start_afresh(self) -> None:
+        """A forked child has none of its parent's threads. Its own starts at its first write."""
         self._wake = threading.Event()
         self._stopped = threading.Event()
         self._running: set[Job] = set()
         self._claiming = threading.Lock()  # So that a leased job is never missing from `_running`.
+        self._unstarted = [threading.Thread(target=_serve, args=(weakref.ref(self), self._wake), daemon=True)]
 
     def start(self) -> None:
-        threading.Thread(target=self._serve, name="backstory-jobs", daemon=True).start()
+        self._background = True
+        with suppress(IndexError):
+            self._unstarted.pop().start()
 
     def wake(self) -> None:
+        if self._background:
+            self.start()
         self._wake.set()
 
     def stop(self) -> None:
@@ -58,21 +72,20 @@ class Worker:
     def _busy(self, kinds: Collection[str]) -> bool:
         return any(job.kind in kinds for job in list(self._running))
 
-    def _serve(self) -> None:
-        scrubbed = False
-        while not self._stopped.is_set():
-            self._wake.wait(_POLL_SECONDS)
-            self._stopped.wait(_GATHER_SECONDS)
-            self._wake.clear()
-            try:
-                if not scrubbed:  # A process may have died between deleting something and scrubbing it.
-                    removal.scrub(self._record.database)
-                    scrubbed = True
-                while not self._stopped.is_set() and self._step(self._handlers):
-                    pass
-            except StoreError as error:
-                if not self._stopped.is_set():
-                    logger.warning("background work is waiting for the store: %s", error)
+    def _work(self) -> bool:
+        """Run what is due. False once the worker is stopped."""
+        self._stopped.wait(_GATHER_SECONDS)
+        self._wake.clear()
+        try:
+            if not self._scrubbed:  # A process may have died between deleting something and scrubbing it.
+                removal.scrub(self._record.database)
+                self._scrubbed = True
+            while not self._stopped.is_set() and self._step(self._handlers):
+                pass
+        except StoreError as error:
+            if not self._stopped.is_set():
+                logger.warning("background work is waiting for the store: %s", error)
+        return not self._stopped.is_set()
 
     def _step(self, kinds: Collection[str]) -> bool:
         with self._claiming:
@@ -101,3 +114,23 @@ class Worker:
         finally:
             self._running.discard(job)
         return True
+
+
+def _serve(reference: "weakref.ref[Worker]", wake: threading.Event) -> None:
+    """The thread holds its worker only while it works, so a store that is dropped unclosed is still freed."""
+    while True:
+        wake.wait(_POLL_SECONDS)
+        worker = reference()
+        if worker is None or not worker._work():
+            return
+        del worker
+
+
+@atexit.register
+def _stop_all() -> None:
+    for worker in list(_workers):
+        worker.stop()
+
+
+_workers: weakref.WeakSet[Worker] = weakref.WeakSet()
+forks.watch(_workers, child=Worker._start_afresh)
