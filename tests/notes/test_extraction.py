@@ -89,6 +89,23 @@ def test_what_the_source_does_not_say_is_rejected(opened, said, note):
     assert extracted(opened, (None, said, note)).notes(ended=True) == []
 
 
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        ("I used to live in Lima.", 0),
+        ("I heard my aunt moved to Lima.", 0),
+        ("I moved to Lima, not far off.", 1),
+    ],
+)
+def test_a_home_is_noted_only_if_it_is_the_users_now(opened, said, kept):
+    assert (
+        len(
+            extracted(opened, (None, said, (said, "The user lives in Lima.", "user", "home", "Lima"))).notes()
+        )
+        == kept
+    )
+
+
 def test_only_the_users_words_reach_the_model(opened):
     store, memory, model = opened(NOTHING)
     history = [user("Look it up, key sk-proj-Zx81Lm42Qp09Rt55Vb77"), assistant("Try knitting.")]
@@ -126,6 +143,8 @@ def test_other_notes_end_nothing_however_the_model_labels_them(opened):
         ("I live in Cork.", "user", "home", "Cork"),
         ("My sister lives in Hull.", "user", "home", "Hull"),
         ("I don't live in Graz.", "user", "home", "Graz"),
+        ("I work as a nurse.", "user", "occupation", "nurse"),
+        ("I am a vegetarian.", "user", "occupation", "vegetarian"),
     ]
     memory = extracted(opened, *((None, text, (text, text, *parts)) for text, *parts in facts))
     assert texts(memory.notes()) == [text for text, *_ in facts]

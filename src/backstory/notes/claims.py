@@ -14,7 +14,7 @@ SINGLE_VALUED = {
     "home": r"liv(?:e|es|ing)|mov(?:ed|ing)|relocat|based|settled|home|resid",
     "employer": r"work(?:s|ing)? (?:at|for)|job|joined|hired|employ|started at|\b(?:am|is|"
     r"'m) (?:now )?an? [\w -]+ at\b",
-    "occupation": r"work(?:s|ing)? as|job|promot|bec[ao]me|\b(?:am|is)\b (?:now )?an?\b|'m (?:now )?an?\b",
+    "occupation": r"work(?:s|ing)? as|job|promot|retrained|new role",
     "name": r"name|call",
     "age": r"old|turned|aged?\b",
     "birthday": r"birthday|born",
@@ -29,8 +29,14 @@ _FOREIGN = re.compile(
     r"\b(?:yo|mi|el|la|en|es|de|ich|mein\w*|ist|und|je|mon|ma|est|eu|meu|em|io|sono|ik|mijn|saya)\b"
 )
 _ENGLISH = re.compile(r"\b(?:the|is|my|i|to|and|of|with)\b")
-_UNREAL = re.compile(r"\b(?:if|would|wish|might|maybe|imagine|suppose|pretend|what if)\b|'d\b")
+_UNREAL = re.compile(
+    r"\b(?:if|would|used to|lived|back when|(?:plan(?:ning)?|want|hope|hoping) to|"
+    r"wish|might|maybe|imagine|suppose|pretend|what if)\b|'d\b"
+)
 _RELATIVE = re.compile(r"(?:my|our) ([\w-]+)")
+_HEARSAY = re.compile(
+    r"^(?:(?:and|but|so|well|also),? )?(?:i (?:think|thought|heard|guess|know|believe) (?:that )?)?"
+)
 _FIELD_CHARACTERS = 300
 _LEAST_QUOTE_CHARACTERS = 4
 _ABOUT_THE_USER = words.stems("user like dislike")
@@ -80,7 +86,7 @@ def _unsupported(text: str, subject: str, value: str, sentence: str, source: Sou
     said = words.plain(sentence)
     english = _english(said)
     if sentence.endswith(("?", "？")) or (english and _UNREAL.search(said)):
-        return "the quote asks or supposes, and states nothing"
+        return "the quote asks, supposes or looks back, and states nothing that holds"
     if invented(text, f"{source.speaker or ''} {source.text}"):
         return "it has a name or number that its source lacks"
     known = words.stems(f"{source.speaker or ''} {sentence}")
@@ -92,10 +98,10 @@ def _unsupported(text: str, subject: str, value: str, sentence: str, source: Sou
     ):
         return "its subject is not in its source"
     if english and (subject.casefold() == "user" or "user" in words.stems(text)):
-        relative = _RELATIVE.match(said)
+        relative = _RELATIVE.match(_HEARSAY.sub("", said))
         if not words.FIRST_PERSON.search(said) or (relative and not words.stems(relative[1]) <= stated):
             return "it gives the user what was said of someone else"
-    if english and _against(text) != _against(sentence):
+    if english and _against(text) != _against(_clause(sentence, value)):
         return "it reverses its quote"
     return None
 
@@ -116,6 +122,12 @@ def same_value(claim: Claim, relation: Relation | None) -> bool:
     return relation is not None and words.stems(relation.value) == words.stems(claim.relation.value)
 
 
+def _clause(sentence: str, value: str) -> str:
+    """The part of a sentence that has the value: in "I moved to Bath, not far away", not the "not"."""
+    clauses = re.split(r", |; | but ", sentence)
+    return next((clause for clause in clauses if words.stems(value) <= words.stems(clause)), sentence)
+
+
 def _english(said: str) -> bool:
     return bool(_ENGLISH.search(said)) or (said.isascii() and not _FOREIGN.search(said))
 
@@ -126,7 +138,7 @@ def _against(text: str) -> bool:
 
 def _key(relation: Relation, said: str) -> str:
     subject, attribute = relation.subject.casefold(), relation.attribute
-    owner = _RELATIVE.match(said)
+    owner = _RELATIVE.match(_HEARSAY.sub("", said))
     # "My sister lives in Oslo" may be filed under the user, and must not move the user's home.
     someone_else = (
         subject == "user" and owner is not None and not re.match(SINGLE_VALUED.get(attribute, ""), owner[1])

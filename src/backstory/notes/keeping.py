@@ -77,7 +77,7 @@ def revise(tx: Transaction, id: str, new: Note) -> Note:
             f"note {id} is the {old.note.origin}'s, or they confirmed it, so the {new.origin} cannot change it"
         )
     if old.note.until is not None and old.note.until <= new.at:
-        raise InputError(f"note {id} has ended; revise the one that holds now, or resume this one first")
+        raise InputError(f"note {id} has ended; revise the one that holds now, or remember a new one")
     if old.note.key is None:  # A key of its own puts the note and its revisions on one timeline.
         old = old._replace(note=replace(old.note, key=f"revisions of {id}"))
         notes.update(tx, old.seq, old.note)

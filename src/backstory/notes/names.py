@@ -15,11 +15,14 @@ _ACTS = re.compile(
     rf"['’]s\b| (?:is|was|has|had|will|went|got|said|told|met|[a-z]{{2,}}(?:s|ed))\b| and (?:I\b|[{_CAPITAL}])"
 )
 _ORDINARY = words.FUNCTION_WORDS | frozenset(
-    """monday tuesday wednesday thursday friday saturday sunday january february march april june july august
-    september october november december may today tomorrow yesterday tonight hi hey hello dear thanks thank ok
-    okay yes yeah yep oh wow sure great good nice cool well sorry congrats let lets last next nothing something
-    everything anything everyone someone nobody one life things people maybe sounds looks glad hope since mr
-    mrs ms dr prof don can won isn didn doesn user tv pm ask tell call meet met visited""".split()
+    """
+    monday tuesday wednesday thursday friday saturday sunday january february march april june july august
+    september october november december may today tomorrow yesterday tonight hi hey hello dear thanks thank
+    ok okay yes yeah yep oh wow sure great good nice cool well sorry congrats let lets last next nothing
+    something everything anything everyone someone nobody one life things people maybe sounds looks glad
+    hope since mr mrs ms dr prof don can won isn didn doesn user tv pm plus mon tue wed thu fri sat sun ask
+    tell call meet met visited
+    """.split()
 )
 
 

@@ -12,11 +12,17 @@ from backstory.store.notes import Stored
 from backstory.store.spaces import Source, Transaction
 
 _COMMON = words.stems("ask use include provide give answer reply detail")
+# Far more than any window has room for. They keep the cost of a write or a request from growing without end.
+_MOST_RULES = 5_000
+_MOST_LIFTABLE = 100
+_MOST_SOURCES = 10
 
 
 def in_force(tx: Transaction, conversation: str | None, now: datetime) -> list[Stored]:
     """The rules for a request. Those pinned by a call come first, and the newer before the older."""
-    holding = [rule for rule in notes.pinned(tx) if _binds(rule.note, now)]
+    holding = [
+        rule for rule in notes.pinned(tx, max(now, times.now()), _MOST_RULES) if _binds(rule.note, now)
+    ]
     local = {rule.note.key for rule in holding if rule.note.conversation == conversation and conversation}
     applying = [
         rule
@@ -56,7 +62,7 @@ def _set(tx: Transaction, instruction: Instruction, source: Source) -> None:
     quotes = {source.seq: instruction.text}
     for known in notes.with_text(tx, instruction.text):
         if known.note.pinned and known.note.conversation == scope and known.note.holds(source.at):
-            notes.cite(tx, known.seq, quotes if known.sources else {})
+            notes.cite(tx, known.seq, quotes if 0 < len(known.sources) < _MOST_SOURCES else {})
             return
     note = Note(
         notes.new_id(), instruction.text, "user", source.at, times.now(), instruction.key, True, scope
@@ -70,7 +76,7 @@ def _lift(tx: Transaction, instruction: Instruction, source: Source) -> bool:
     scopes = {source.conversation} if instruction.here else {source.conversation, None}
     theirs = [
         rule
-        for rule in notes.pinned(tx)
+        for rule in notes.pinned(tx, source.at, _MOST_LIFTABLE)
         if rule.note.origin == "user"
         and rule.note.conversation in scopes
         and rule.note.holds(source.at)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from backstory import times
 from backstory.records import Citation, Json, Note, Origin, Relation
-from backstory.store import conversations
+from backstory.store import conversations, paging
 from backstory.store.spaces import Source, Transaction
 
 # A note is never ended by one of a less trusted origin.
@@ -94,8 +94,12 @@ def live(tx: Transaction) -> list[Stored]:
     return select(tx, f"NOT {RETIRED}")
 
 
-def pinned(tx: Transaction) -> list[Stored]:
-    return select(tx, f"pinned = 1 AND NOT {RETIRED}")
+def pinned(tx: Transaction, at: datetime, limit: int) -> list[Stored]:
+    """The latest rules that had not been ended by then."""
+    where = f"pinned = 1 AND (ended IS NULL OR ended > ?) AND NOT {RETIRED}"
+    return fetch(
+        tx, paging.keys(tx, "notes", "seq", paging.Page(limit, reverse=True), where, times.micros(at))
+    )
 
 
 def with_key(tx: Transaction, key: str) -> list[Stored]:

@@ -49,7 +49,7 @@ CREATE TABLE notes (
 );
 CREATE INDEX notes_by_key ON notes (space, key_hash) WHERE key_hash IS NOT NULL;
 CREATE INDEX notes_by_text ON notes (space, text_hash);
-CREATE INDEX notes_pinned ON notes (space, pinned) WHERE pinned = 1;
+CREATE INDEX notes_pinned ON notes (space, pinned, seq) WHERE pinned = 1;
 
 CREATE TABLE citations (
     space BIGINT NOT NULL, note BIGINT NOT NULL, source BIGINT NOT NULL, body {bytes} NOT NULL,

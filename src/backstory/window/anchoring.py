@@ -1,7 +1,7 @@
 """Finds where a list of messages that a client sent lies in what is already recorded."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from backstory.store.branches import Node
@@ -45,27 +45,30 @@ def _from_the_start(
     """The client sent its whole history, or trimmed the front of it."""
     children = {(node.parent, node.fingerprint): node for node in sorted(nodes, key=lambda n: not n.retired)}
     firsts = by_fingerprint[fingerprints[0]]
-    runs = []
-    for first in firsts if len(fingerprints) == 1 else _plausible_starts(firsts, len(fingerprints)):
-        run = [first]
-        while len(run) < len(fingerprints) and (child := children.get((run[-1].seq, fingerprints[len(run)]))):
-            run.append(child)
-        # One message in the middle of a conversation proves nothing: people say "yes" more than once.
-        if len(run) > 1 or first.depth == 0 or (first.head and (named or len(fingerprints) > 1)):
-            runs.append(run)
-    best = max(
-        runs,
-        key=lambda r: (
-            len(r),
-            r[-1].head and named,
-            r[0].depth == 0,
-            r[-1].head,
-            not r[-1].retired,
-            r[-1].seq,
-        ),
-        default=[],
+
+    def longest(starts: Iterable[Node]) -> Run:
+        runs = []
+        for first in starts:
+            run = [first]
+            while len(run) < len(fingerprints) and (
+                child := children.get((run[-1].seq, fingerprints[len(run)]))
+            ):
+                run.append(child)
+            # One message in the middle of a conversation proves nothing: people say "yes" more than once.
+            if len(run) > 1 or first.depth == 0 or (first.head and (named or len(fingerprints) > 1)):
+                runs.append(run)
+        return Run(0, max(runs, key=rank, default=[]))
+
+    def rank(run: list[Node]) -> tuple[int, ...]:
+        first, last = run[0], run[-1]
+        return len(run), last.head and named, first.depth == 0, last.head, not last.retired, last.seq
+
+    whole = longest(first for first in firsts if first.depth == 0)
+    return (
+        whole
+        if whole.at_head and len(whole.nodes) > 1
+        else longest(_plausible_starts(firsts, len(fingerprints)))
     )
-    return Run(0, best)
 
 
 def _plausible_starts(firsts: list[Node], length: int) -> list[Node]:
