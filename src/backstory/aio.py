@@ -128,6 +128,7 @@ class AsyncMemory(_Wrapper[Memory]):
     add_document = _threaded(Memory.add_document)
     load = _threaded(Memory.load)
     export = _threaded(Memory.export)
+    containing = _threaded(Memory.containing)
     forget = _threaded(Memory.forget)
     erase = _threaded(Memory.erase)
     settings = _threaded(Memory.settings)

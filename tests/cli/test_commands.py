@@ -130,6 +130,8 @@ def test_encrypting_and_backing_up(run, tmp_path, monkeypatch):
         (["remember", "x", "--at", "soon"], "not a time"),
         (["forget"], "say what to forget"),
         (["forget", "--search", " "], "say what to forget"),
+        (["forget", "--conversation", "nope"], "no conversation 'nope'"),
+        (["erase", "default", "--space", "work", "--yes"], "erases all their spaces"),
         (["erase", "", "--yes"], "empty"),
         (["status", "--db", HISTORY], "not a Backstory store"),
         (["status", "--llm", "gpt"], "openai:MODEL"),

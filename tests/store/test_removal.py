@@ -193,6 +193,15 @@ def test_forgetting_a_note_names_its_source(memory):
     assert memory.forget(memory.notes()[0].id) == Removal(notes=1, related=(said.id,))
 
 
+def test_containing_finds_text_wherever_it_is(memory):
+    calls, results = histories.tool_round("anthropic", ["fine"], "Walrus")
+    said = memory.add(["Look", *calls, *results], conversation="c")
+    memory.rewind(said[0].id)
+    note = memory.end(memory.remember("A walrus.", at="2020-01-01").id)
+    assert [each.id for each in memory.containing("WALRUS")] == [said[1].id, said[2].id, note.id]
+    assert memory.containing("walrus", until="2021-01-01") == [note]
+
+
 def test_an_unknown_id_forgets_nothing(memory):
     [said] = memory.add(SECRET, conversation="c")
     with pytest.raises(NotFoundError):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from backstory import Document, InputError, Message, Note, Removal
+from backstory import InputError, Message, Removal
 from backstory.cli import output
 from backstory.cli.asking import InConversation, Since, Until
 from backstory.cli.options import Options
@@ -39,15 +39,11 @@ def forget(
     with options.opened() as (_, memory):
         found = dict.fromkeys(ids or [], "")
         if selecting:
-            # Ranked search returns near misses and passes over retired branches, and deleting must do neither.
-            things: list[Message | Note | Document] = [
-                *memory.messages(conversation, since=since, until=until, retired=True)
-            ]
-            if not (since or until or conversation):
-                things += [*memory.notes(ended=True), *memory.documents()]
-            found = {
-                thing.id: thing.text for thing in things if (search or "").casefold() in thing.text.casefold()
-            }
+            if conversation:
+                memory.conversation(conversation)  # A slip in its name must not pass for success.
+            things = memory.containing(search or "", since=since, until=until, conversation=conversation)
+            # A period alone means what was said in it, and not the notes and documents added then.
+            found = {thing.id: thing.text for thing in things if search or isinstance(thing, Message)}
             if not options.json:
                 preview_list(found)
         if not found:
@@ -70,6 +66,10 @@ def erase(
     yes: Yes = False,
 ) -> None:
     """Delete the space that --user and --space name, or a whole user."""
+    if name is not None and options.space != "default":
+        raise InputError(
+            f"naming a user erases all their spaces; for one, use --user {name} --space {options.space}"
+        )
     with options.opened() as (store, memory):
         if name is None:
             output.say(f"Space {memory.space!r} of user {memory.user!r}", errors=True)
@@ -83,11 +83,14 @@ def _remove(options: Options, remove: Callable[[bool], Removal], verb: str, prev
         _report(options, remove(True), f"Would {verb}")
         return
     if not yes:
-        question = f"This will {verb} {counts_of(remove(True))} for good."
-        output.say(question, errors=True)
-        if not typer.confirm("Go ahead? (--yes skips this)", err=True):
-            raise typer.Abort
+        ask(verb, remove(True))
     _report(options, remove(False), "Forgot" if verb == "forget" else "Erased")
+
+
+def ask(verb: str, removal: Removal) -> None:
+    output.say(f"This will {verb} {counts_of(removal)} for good.", errors=True)
+    if not typer.confirm("Go ahead? (--yes skips this)", err=True):
+        raise typer.Abort
 
 
 def preview_list(found: dict[str, str]) -> None:

@@ -56,6 +56,8 @@ class Options:
         )
 
     def memory(self, store: Backstory, **more: Any) -> Memory:
+        if self.user == "default" and os.environ.get("BACKSTORY_USER") == "":
+            raise InputError("BACKSTORY_USER is set but empty; give it a name, or unset it")
         included = [store.user(name) for name in self.include or []]
         return store.user(self.user, space=self.space, include=included, **more)
 

@@ -9,7 +9,7 @@ import typer
 from rich.progress import Progress, TaskID
 
 from backstory import Backlog, Backstory, InputError
-from backstory.cli import output
+from backstory.cli import deleting, output
 from backstory.cli.options import Options, read_key
 
 _NEW_KEY_VARIABLE = "BACKSTORY_NEW_KEY"
@@ -57,6 +57,7 @@ def settings(
         float | None,
         typer.Option(help="Forget messages after this many days; 0 keeps them.", min=0, max=36_500),
     ] = None,
+    yes: deleting.Yes = False,
 ) -> None:
     """Show or change what a space keeps."""
     if conversation is not None and (capture is None or retention is not None):
@@ -65,7 +66,10 @@ def settings(
         if capture:
             memory.set_capture(capture == "on", conversation=conversation)
         if retention is not None:
-            memory.set_retention(timedelta(days=retention) if retention > 0 else None)
+            period = timedelta(days=retention) if retention > 0 else None
+            if not yes and (expiring := memory.set_retention(period, preview=True)).messages:
+                deleting.ask("forget", expiring)
+            memory.set_retention(period)
         found = memory.settings()
     if options.json:
         output.print_json(found)

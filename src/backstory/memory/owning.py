@@ -11,8 +11,9 @@ from backstory.formats import exporting, loading
 from backstory.formats.dates import DateOrder
 from backstory.formats.results import Exported, ExportFormat, Loaded
 from backstory.memory.handle import Handle
-from backstory.records import Document, Removal, Settings, Status
-from backstory.store import census, conversations, documents, removal
+from backstory.records import Document, Message, Note, Removal, Settings, Status
+from backstory.store import census, conversations, documents, drafts, messages, notes, removal
+from backstory.times import Time
 
 _LONGEST_RETENTION = timedelta(days=36_500)
 
@@ -52,6 +53,40 @@ class Owning(Handle):
     def export(self, path: str | os.PathLike[str], *, format: ExportFormat | None = None) -> Exported:
         """Write everything in this space: as an archive for `load` or, to a `.md` path, as Markdown."""
         return exporting.export(self._space, path, format=format)
+
+    def containing(
+        self,
+        text: str,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        conversation: str | None = None,
+    ) -> list[Message | Note | Document]:
+        """Everything that holds `text`, in any letter case, for choosing what to forget.
+
+        Unlike `search`, it has no near misses, and covers retired branches, ended notes and tool calls.
+        """
+        wanted = limits.checked_text(text, "the text", limits.QUERY_CHARACTERS, empty=True).casefold()
+        start, end = times.optional(since, "since"), times.optional(until, "until")
+        with self._read() as tx:
+            said = messages.listed(tx, conversation, since=start, until=end, retired=True)
+            kept: list[Note | Document] = (
+                [] if conversation else [*(stored.note for stored in notes.every(tx)), *documents.every(tx)]
+            )
+        return [
+            *(
+                each.message
+                for each in said
+                if any(wanted in part.casefold() for part in drafts.strings(each.chat))
+            ),
+            *(
+                each
+                for each in kept
+                if wanted in each.text.casefold()
+                and (start or each.at) <= each.at
+                and (not end or each.at < end)
+            ),
+        ]
 
     def forget(self, id: str, *more: str, preview: bool = False) -> Removal:
         """Delete messages, conversations, notes or documents, with all that derives from them.

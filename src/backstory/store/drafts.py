@@ -6,7 +6,7 @@ The three dialects' shapes do not collide, so one reader serves them all, and `a
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -140,6 +140,20 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
     return dict(value) if isinstance(value, Mapping) else value
+
+
+def strings(value: Any) -> Iterator[str]:
+    """Every string in a message, apart from its roles and kinds of block."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        items = (
+            [item for name, item in value.items() if name not in ("role", "type")]
+            if isinstance(value, dict)
+            else value
+        )
+        for item in items:
+            yield from strings(item)
 
 
 def unmarked(message: Json, *, results: bool) -> Json:

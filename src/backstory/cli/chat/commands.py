@@ -73,8 +73,7 @@ class Commands:
         memory = self._talk.memory
         things: Sequence[Message | Note | Document]
         if text:
-            things = [*memory.messages(retired=True), *memory.notes(ended=True), *memory.documents()]
-            things = [t for t in things if t.id == text or text.casefold() in t.text.casefold()]
+            things = memory.containing(text) or [thing for thing in memory.containing("") if thing.id == text]
         else:
             things = [m for m in memory.messages(self._talk.conversation) if m.origin == "user"][-1:]
         found = {thing.id: thing.text for thing in things}
