@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from backstory import Backstory, BackstoryError, InputError, StoreError
+from backstory import Backstory, BackstoryError, InputError
 from backstory.store.postgres import address
 
 FIRST, SECOND = "quill", "marrow"
@@ -77,5 +77,5 @@ def test_our_parameters_are_kept_from_libpq_and_its_own_reach_it():
 
 def test_without_the_extra_the_error_names_it(nowhere, monkeypatch):
     monkeypatch.setitem(sys.modules, "backstory.store.postgres", None)
-    with pytest.raises(StoreError, match="`postgres` extra"):
+    with pytest.raises(BackstoryError, match="`postgres` extra"):
         Backstory(f"postgresql://{nowhere}/app")
