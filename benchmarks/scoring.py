@@ -62,7 +62,7 @@ class Table:
     def show(self) -> None:
         columns = list(dict.fromkeys(column for cells in self._cells.values() for column in cells))
         rows = [
-            [*row, str(max(map(len, cells.values())))]
+            [*row, str(len(next(iter(cells.values()))))]
             + [f"{fmean(cells[column]):.1f}" if column in cells else "" for column in columns]
             for row, cells in self._cells.items()
         ]

@@ -1,19 +1,20 @@
 """The few array operations that numpy lacks."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 
+_ONE_THREAD = 250_000
+
 
 class Growing:
     """An array that is appended to in amortised constant time. `values` is what it holds."""
 
-    def __init__(self, dtype: DTypeLike, *width: int, order: Literal["C", "F"] = "C") -> None:
+    def __init__(self, dtype: DTypeLike, *width: int) -> None:
         self._buffer: Array = np.zeros((0, *width), dtype)
-        self._order = order
         self.values = self._buffer
 
     def extend(self, rows: Array) -> None:
@@ -27,7 +28,7 @@ class Growing:
         """Room that is not written to takes no memory, and growing takes twice the array's for a moment."""
         if rows > len(self._buffer):
             shape = (rows + rows // 2, *self._buffer.shape[1:])
-            self._buffer = np.empty(shape, self._buffer.dtype, self._order)
+            self._buffer = np.empty(shape, self._buffer.dtype)
             self._buffer[: len(self.values)] = self.values
             self.values = self._buffer[: len(self.values)]
 
@@ -63,6 +64,17 @@ def maxima(groups: Array, values: Array, size: int) -> Array:
     found = np.zeros(size, values.dtype)
     np.maximum.at(found, groups, values)
     return found
+
+
+def product(left: Array, right: Array) -> Array:
+    """`left @ right`, in blocks too small for BLAS to wake its other threads, which then spin for a while."""
+    block = max(1, _ONE_THREAD // max(1, right.size))
+    whole = len(left) // block * block
+    if not whole:
+        found: Array = left @ right
+        return found
+    blocks = left[:whole].reshape(whole // block, block, -1) @ right
+    return np.concatenate([blocks.reshape(whole, -1), left[whole:] @ right])
 
 
 def relative(values: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from backstory.recall.arrays import Array
+from backstory.recall.arrays import Array, product
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,8 @@ class Network:
     output: Array
 
     def score(self, signals: Array) -> Array:
-        found: Array = signals @ self.linear + np.maximum(signals @ self.hidden + self.bias, 0) @ self.output
+        active = np.maximum(product(signals, self.hidden) + self.bias, 0)
+        found: Array = signals @ self.linear + active @ self.output
         return found
 
     def explain(self, signals: Array) -> tuple[list[str], Array]:
@@ -28,10 +29,10 @@ class Network:
 
         These are integrated gradients, which for one layer of rectifiers are exact.
         """
-        rise = signals @ self.hidden
+        rise = product(signals, self.hidden)
         gain = np.maximum(rise + self.bias, 0) - np.maximum(self.bias, 0)
         active = np.divide(gain, rise, out=np.zeros_like(gain), where=rise != 0)
-        shares = signals * (self.linear + (active * self.output) @ self.hidden.T)
+        shares = signals * (self.linear + product(active * self.output, self.hidden.T))
         families = [name.partition(".")[0] for name in self.names]
         distinct = list(dict.fromkeys(families))
         return distinct, shares @ np.equal.outer(families, distinct)

@@ -51,6 +51,8 @@ def rank(
     if not fresh.any():
         return []
     [odds] = weights.gate.score(relevance.measure(scene, fresh)[1])
+    if held is not None and odds < 0:
+        return []
     scores = (scores - scores[fresh].max() + odds).round(4)
     order = np.flatnonzero(related)
     order = order[np.lexsort((order, scores[order]))[::-1]]

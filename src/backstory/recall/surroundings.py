@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from backstory.recall.arrays import Array, distinct, maxima, relative
+from backstory.recall.arrays import Array, distinct, maxima, product, relative
 from backstory.recall.cues import Cue
 from backstory.recall.index import NONE
 from backstory.recall.scene import Scene, Signal
@@ -80,7 +80,10 @@ def links(scene: Scene) -> Iterator[Signal]:
     leaders = np.argsort(-scene.strength, kind="stable")[:_LEADERS]
     trust = (leaders[:, None] != np.arange(len(scene.own))) * relative(scene.strength[leaders])[:, None] ** 3
     total = trust.sum(axis=0) + 0.5
-    cosines, overlaps = scene.units[leaders] @ scene.units.T * trust, _overlaps(scene, leaders) * trust
+    cosines, overlaps = (
+        product(scene.units, scene.units[leaders].T).T * trust,
+        _overlaps(scene, leaders) * trust,
+    )
     yield "links.meaning", cosines.max(axis=0)
     yield "links.meaning_mean", cosines.sum(axis=0) / total
     yield "links.words", np.sqrt(overlaps.max(axis=0))
@@ -106,5 +109,7 @@ def _overlaps(scene: Scene, leaders: Array) -> Array:
     sizes = np.sqrt(
         np.bincount(match.term_passages, minlength=len(match.passages))[match.best[scene.own]] + 5
     )
-    found: Array = (holds[leaders] * np.float32(10 * rarity**2)) @ holds.T / np.outer(sizes[leaders], sizes)
+    found: Array = product(holds, (holds[leaders] * np.float32(10 * rarity**2)).T).T / np.outer(
+        sizes[leaders], sizes
+    )
     return found

@@ -3,7 +3,7 @@
 import numpy as np
 
 from backstory.recall import cues
-from backstory.recall.arrays import Array, Growing, largest
+from backstory.recall.arrays import Array, Growing, largest, product
 from backstory.recall.cues import Cue
 from backstory.recall.index import NONE, Index
 from backstory.recall.models import SCALE, Model
@@ -30,7 +30,7 @@ class WordVectors:
         found = np.zeros((len(self._terms.values), len(words)), np.float32)
         known, vectors = model.words(words)
         if self._matrix and len(known):
-            found[:, known] = (vectors @ self._matrix.values.T).T / SCALE**2
+            found[:, known] = product(self._matrix.values, vectors.T) / SCALE**2
         return self._terms.values, found
 
     def _catch_up(self, index: Index, model: Model) -> None:
@@ -39,7 +39,7 @@ class WordVectors:
             new = index.spellings[self._seen : self._seen + room]
             known, vectors = model.words(["" if cues.of(word) & _COMMON else word for word in new])
             if len(known):
-                self._matrix = self._matrix or Growing(np.float32, vectors.shape[1], order="F")
+                self._matrix = self._matrix or Growing(np.float32, vectors.shape[1])
                 self._matrix.extend(vectors)
                 self._terms.extend(known + self._seen)
             self._seen += len(new)
