@@ -9,7 +9,19 @@ from typing import Annotated
 import typer
 
 from backstory import BackstoryError
-from backstory.cli import asking, chat, deleting, mcp, moving, noting, output, serving, transfer, upkeep
+from backstory.cli import (
+    asking,
+    chat,
+    deleting,
+    mcp,
+    moving,
+    noting,
+    output,
+    probing,
+    serving,
+    transfer,
+    upkeep,
+)
 from backstory.cli.options import Options, command
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
@@ -45,6 +57,7 @@ for panel, commands in _COMMANDS.items():
     for name, function in commands.items():
         app.command(name, rich_help_panel=panel)(command(function))
 app.add_typer(serving.keys, name="keys", rich_help_panel="Serve")
+app.add_typer(probing.app, name="probe", rich_help_panel="Measure")
 
 
 def _print_version(wanted: bool) -> None:

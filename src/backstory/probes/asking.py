@@ -54,7 +54,9 @@ class Asker:
                 if status in _PASSING and (pause := next(pauses, None)) is not None:
                     time.sleep(pause)
                     continue
-                hint = f" to a request of {size(messages):,} tokens; check the model's name, options and window"
+                hint = (
+                    f" to a request of {size(messages):,} tokens; check the model's name, options and window"
+                )
                 raise ModelError(
                     f"{error}{hint * (status == 400)}. Answers so far are kept: run this again to resume"
                 ) from error

@@ -31,7 +31,9 @@ def read(path: Path, questions: int, seed: int) -> list[Case]:
     cases = []
     for number, item in enumerate(data if isinstance(data, list) else [data], 1):
         try:
-            cases.append(_locomo(item) if "qa" in item else _longmemeval(item) if "question" in item else _plain(item))
+            cases.append(
+                _locomo(item) if "qa" in item else _longmemeval(item) if "question" in item else _plain(item)
+            )
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             raise InputError(
@@ -55,7 +57,9 @@ def matches(answer: str, reply: str) -> bool:
 
 
 def _words(text: str) -> str:
-    words = re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", re.sub(r"(?<=\d),(?=\d{3})", "", text.casefold()))
+    words = re.findall(
+        r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", re.sub(r"(?<=\d),(?=\d{3})", "", text.casefold())
+    )
     return " ".join([word for word in words if word not in ("a", "an", "the")] or words)
 
 
@@ -101,7 +105,9 @@ def _longmemeval(item: Json) -> Case:
         for date, session in zip(item["haystack_dates"], item["haystack_sessions"], strict=True)
     ]
     question = _question(item, item["question_type"], _time(item["question_date"], form))
-    return Case(sorted(chats, key=lambda chat: chat.at), [] if item["question_id"].endswith("_abs") else [question])
+    return Case(
+        sorted(chats, key=lambda chat: chat.at), [] if item["question_id"].endswith("_abs") else [question]
+    )
 
 
 def _time(text: str, form: str) -> datetime:

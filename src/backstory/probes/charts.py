@@ -47,7 +47,9 @@ def curves(title: str, axis: str, series: Mapping[str, Sequence[float]]) -> str:
             for step, value in enumerate([0, *values])
         )
         marks.append(f'<polyline points="{path}" fill="none" stroke="{_colour(number)}" stroke-width="2"/>')
-    return _frame(title, axis, [f"{rise * step:,}" for step in range(_STEPS + 1)], list(series), marks, _WIDTH)
+    return _frame(
+        title, axis, [f"{rise * step:,}" for step in range(_STEPS + 1)], list(series), marks, _WIDTH
+    )
 
 
 def _frame(
@@ -64,7 +66,10 @@ def _frame(
     ]
     for step, label in enumerate(scale):
         y = _y(step / _STEPS)
-        parts += [f'<path d="M{_LEFT} {y}h{width:.0f}" stroke="#ddd"/>', _text(_LEFT - 8, y + 4, label, "end")]
+        parts += [
+            f'<path d="M{_LEFT} {y}h{width:.0f}" stroke="#ddd"/>',
+            _text(_LEFT - 8, y + 4, label, "end"),
+        ]
     for number, name in enumerate(legend):
         y = below + _LINE * number
         parts.append(f'<rect x="{_LEFT}" y="{y}" width="12" height="12" fill="{_colour(number)}"/>')

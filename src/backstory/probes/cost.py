@@ -113,7 +113,9 @@ def measure(
     )
 
 
-def _bill(name: str, conversations: Iterable[Iterator[Call]], written: int, cache: Cache) -> tuple[Bill, list[int]]:
+def _bill(
+    name: str, conversations: Iterable[Iterator[Call]], written: int, cache: Cache
+) -> tuple[Bill, list[int]]:
     reads, cached, largest, price = [], 0, 0, 0.0
     for calls in conversations:
         previous: Request = []
@@ -122,9 +124,18 @@ def _bill(name: str, conversations: Iterable[Iterator[Call]], written: int, cach
             pairs = takewhile(lambda pair: pair[0] == pair[1], zip(request, previous, strict=False))
             same = sum(size for (_, size), _ in pairs)
             same = same if same >= cache.minimum else 0
-            price += same * cache.read + (total - same) * (cache.write if total >= cache.minimum else 1) + also_read
+            price += (
+                same * cache.read
+                + (total - same) * (cache.write if total >= cache.minimum else 1)
+                + also_read
+            )
             reads.append(total + also_read)
-            cached, written, largest, previous = cached + same, written + also_written, max(largest, total), request
+            cached, written, largest, previous = (
+                cached + same,
+                written + also_written,
+                max(largest, total),
+                request,
+            )
     return Bill(name, sum(reads), written, cached, round(price), largest), list(accumulate(reads))
 
 
@@ -173,7 +184,11 @@ def _replayed(
         history.append(message)
         try:
             context = memory.context(
-                [*opening, *history], budget=budget, conversation=name, now=turn.at, recall=None if recall else 0
+                [*opening, *history],
+                budget=budget,
+                conversation=name,
+                now=turn.at,
+                recall=None if recall else 0,
             )
         except BudgetError:  # Too large for any strategy, and counted as it is for the others.
             sent = [*opening, message]

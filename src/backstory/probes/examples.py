@@ -54,7 +54,9 @@ def from_puzzles(count: int, people: int, seed: int) -> list[Example]:
 def write(path: Path, examples: Iterable[Example]) -> None:
     """Readable by its owner alone, since notes leave an encrypted store in the clear."""
     try:
-        with open(path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(
+            path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)
+        ) as file:
             file.writelines(json.dumps({"messages": example}) + "\n" for example in examples)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; choose another path") from None

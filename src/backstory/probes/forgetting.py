@@ -45,7 +45,9 @@ def plan(
                         yield [Outcome(s, p, hit, size(request)) for s, hit in scores.items() for p in points]
 
     trials = len(names) * sum(len(case.questions) for case in cases)
-    read = sum(strategies.estimate(name, _size(case), case.questions, budget) for case in cases for name in names)
+    read = sum(
+        strategies.estimate(name, _size(case), case.questions, budget) for case in cases for name in names
+    )
     return Plan("Questions answered", ("strategy", "question"), trials, read, run)
 
 
@@ -55,7 +57,9 @@ def _size(case: Case) -> int:
 
 
 def _judged(judge: Ask, question: Question, reply: str) -> bool:
-    shown = json.dumps({"question": question.text, "correct": question.answer, "reply": reply}, ensure_ascii=False)
+    shown = json.dumps(
+        {"question": question.text, "correct": question.answer, "reply": reply}, ensure_ascii=False
+    )
     verdict = judge([{"role": "system", "content": _JUDGING}, {"role": "user", "content": shown}])
     if found := re.search(r"\b(yes|no)\b", verdict.lower()):
         return found[1] == "yes"

@@ -107,7 +107,9 @@ def _statement(random: Random, people: int, speaker: int) -> Statement:
     form = random.choice(list(_FORMS))
     # "I am a knight" says nothing, and "I am a knave" cannot be said.
     about = [person for person in range(people) if person != speaker or form.count("{}") > 1]
-    return Statement(form, tuple(Leaf(p, random.random() < 0.5) for p in random.sample(about, form.count("{}"))))
+    return Statement(
+        form, tuple(Leaf(p, random.random() < 0.5) for p in random.sample(about, form.count("{}")))
+    )
 
 
 def _perturbed(random: Random, puzzle: Puzzle) -> dict[str, Puzzle] | None:

@@ -55,13 +55,16 @@ class Strategies:
         elif name == "window":
             remembered = _fitting(reversed(self._lines), room)[::-1]
         elif name == "summary":
-            remembered = [" ".join(_fitting(self._summary.split(), room, joint=0))]
+            words = (f" {word}" for word in self._summary.split())
+            remembered = ["".join(_fitting(words, room, joint=0)).strip()]
         elif name == "bm25":
             best = [self._lines[position] for position in self._bm25.ranked(question.text)]
             chosen = set(_fitting(best, room, skip=True))
             remembered = [line for line in dict.fromkeys(self._lines) if line in chosen]
         elif name == "retrieval":
-            remembered = [self._memory.recall(question.text, budget=room, now=question.now, kind="message").text]
+            remembered = [
+                self._memory.recall(question.text, budget=room, now=question.now, kind="message").text
+            ]
         else:
             remembered = _fitting(reversed(self._notes), room)[::-1]
         if any(remembered):

@@ -103,9 +103,13 @@ def adapter(folder: Path, epoch: int) -> Path:
 
 def _claim(folder: Path, examples: Sequence[list[Json]], recipe: Recipe) -> int:
     """How many epochs of this very run the folder holds."""
-    run = json.dumps(recipe._asdict() | {"examples": hashlib.sha256(json.dumps(examples).encode()).hexdigest()})
+    run = json.dumps(
+        recipe._asdict() | {"examples": hashlib.sha256(json.dumps(examples).encode()).hexdigest()}
+    )
     folder.mkdir(parents=True, exist_ok=True)
-    done = max((int(path.name[6:]) for path in folder.glob("epoch-*") if path.name[6:].isdecimal()), default=0)
+    done = max(
+        (int(path.name[6:]) for path in folder.glob("epoch-*") if path.name[6:].isdecimal()), default=0
+    )
     if done and not ((folder / _RUN).exists() and (folder / _RUN).read_text("utf-8") == run):
         raise InputError(f"{folder} holds a run with other examples or settings; choose another folder")
     (folder / _RUN).write_text(run, "utf-8")
@@ -117,7 +121,9 @@ def _encode(tokenizer: Any, example: list[Json], number: int) -> tuple[list[int]
     prompt = tokenizer.apply_chat_template(example[:-1], add_generation_prompt=True, return_dict=False)
     ids = tokenizer.apply_chat_template(example, return_dict=False)
     if len(ids) > MOST_TOKENS:
-        raise InputError(f"example {number} has {len(ids):,} tokens, but the limit is {MOST_TOKENS:,}; split it")
+        raise InputError(
+            f"example {number} has {len(ids):,} tokens, but the limit is {MOST_TOKENS:,}; split it"
+        )
     return ids, len(ids) - len(prompt)
 
 
@@ -139,4 +145,6 @@ def _library(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError:
-        raise InputError(f"this needs the {name} package; install Backstory with its `tuning` extra") from None
+        raise InputError(
+            f"this needs the {name} package; install Backstory with its `tuning` extra"
+        ) from None

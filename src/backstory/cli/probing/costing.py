@@ -16,15 +16,21 @@ from backstory.probes import cost as probe
 
 def cost(
     options: Options,
-    system: Annotated[int, typer.Option(min=0, max=probe.MOST_TOKENS, help="The system prompt's tokens.")] = 0,
+    system: Annotated[
+        int, typer.Option(min=0, max=probe.MOST_TOKENS, help="The system prompt's tokens.")
+    ] = 0,
     message: Annotated[int | None, typer.Option(min=1, help="Each message's tokens.")] = None,
     reply: Annotated[int | None, typer.Option(min=1, help="Each reply's tokens.")] = None,
     turns: Annotated[int | None, typer.Option(min=1, max=probe.MOST_TURNS, help="How many of each.")] = None,
     conversations: Annotated[
         int, typer.Option(min=1, help="Without those three: how many of your latest to replay.")
     ] = 20,
-    budget: Annotated[int, typer.Option(min=1, help="The most tokens for a request, except in full.")] = 8_000,
-    cache_read: Annotated[float, typer.Option(min=0, max=10, help="A cached token's price; plain input is 1.")] = 0.1,
+    budget: Annotated[
+        int, typer.Option(min=1, help="The most tokens for a request, except in full.")
+    ] = 8_000,
+    cache_read: Annotated[
+        float, typer.Option(min=0, max=10, help="A cached token's price; plain input is 1.")
+    ] = 0.1,
     cache_write: Annotated[float, typer.Option(min=0, max=10, help="The price of caching a token.")] = 1.25,
     cache_minimum: Annotated[int, typer.Option(min=0, help="The shortest prefix that is cached.")] = 1_024,
     out: Out = FOLDER,
@@ -36,7 +42,9 @@ def cost(
         limits.within((message + reply) * turns, probe.MOST_TOKENS, "the conversation", "tokens")
         said = [probe.imagined(message, reply, turns)]
     elif message or reply or turns:
-        raise InputError("give all of --message, --reply and --turns, or none of them to measure your history")
+        raise InputError(
+            "give all of --message, --reply and --turns, or none of them to measure your history"
+        )
     else:
         said = _history(options, conversations)
 
@@ -48,7 +56,13 @@ def cost(
     verdict = _verdict(costs, budget, own)
     if not options.json:
         _show(costs, verdict)
-    settings = {"system": system, "message": message, "reply": reply, "budget": budget, "cache": cache._asdict()}
+    settings = {
+        "system": system,
+        "message": message,
+        "reply": reply,
+        "budget": budget,
+        "cache": cache._asdict(),
+    }
     report = {"probe": "cost", "settings": settings, "conversations": len(said), "turns": costs.turns}
     report |= {"dialogue": costs.dialogue, "fits": costs.fits, "verdict": verdict}
     report |= {"rows": [asdict(bill) for bill in costs.bills]}
@@ -76,12 +90,16 @@ def _verdict(costs: probe.Costs, budget: int, own: bool) -> str:
             f"The history fits: its largest request is {full.largest:,} of {budget:,} tokens. "
             "Send all of it; within a conversation, nothing more is needed."
         )
-    cheapest = min(costs.bills, key=lambda bill: bill.with_caching)
     verdict = (
-        f"The history outgrows the budget: its largest request is {full.largest:,} of {budget:,} tokens. "
-        f"With caching, input costs least under {cheapest.strategy}."
+        f"The history outgrows the budget: its largest request is {full.largest:,} of {budget:,} tokens."
     )
-    return verdict if own else f"{verdict} Recall depends on what is said, so it is not counted here."
+    if not own:
+        return (
+            f"{verdict} Backstory's figures are a floor: its recall and summary depend on what is said. "
+            "Run this on your own history to count them."
+        )
+    cheapest = min(costs.bills, key=lambda bill: bill.with_caching)
+    return f"{verdict} With caching, input costs least under {cheapest.strategy}."
 
 
 def _show(costs: probe.Costs, verdict: str) -> None:

@@ -47,7 +47,9 @@ def position(
     lengths = sorted(set(length or _LENGTHS))
     plan = position_probe.plan(lengths, depths, cases, seed)
     settings = {"lengths": lengths, "depths": depths, "cases": cases, "seed": seed}
-    running.run(options, "position", plan, settings, models=model, extras=option, out=out, estimate=estimate, yes=yes)
+    running.run(
+        options, "position", plan, settings, models=model, extras=option, out=out, estimate=estimate, yes=yes
+    )
 
 
 def forgetting(
@@ -57,7 +59,9 @@ def forgetting(
     strategy: Annotated[
         list[str] | None, typer.Option(help=f"Repeatable: {', '.join(strategies.NAMES)}.")
     ] = None,
-    budget: Annotated[int, typer.Option(min=200, help="The most tokens for a request, except in full.")] = 2_000,
+    budget: Annotated[
+        int, typer.Option(min=200, help="The most tokens for a request, except in full.")
+    ] = 2_000,
     gap: Annotated[
         int | None, typer.Option(min=0, help="Tokens of talk after the facts. By default, twice the budget.")
     ] = None,
@@ -81,13 +85,25 @@ def forgetting(
     else:
         gap = 2 * budget if gap is None else gap
         if gap * cases > _MOST_GENERATED_TOKENS:
-            raise InputError(f"the histories would pass {_MOST_GENERATED_TOKENS:,} tokens; lower --gap or --cases")
+            raise InputError(
+                f"the histories would pass {_MOST_GENERATED_TOKENS:,} tokens; lower --gap or --cases"
+            )
         drawn = list(islice(generated.generate(gap, seed), cases))
     judging = running.asker(judge, None, out) if judge and not estimate else None
     plan = forgetting_probe.plan(drawn, names, budget, lambda: running.scratch(options), judging)
     settings = {"file": file and file.name, "budget": budget, "gap": gap, "cases": cases, "seed": seed}
     settings |= {"judge": judge, "embeddings": options.embeddings}
-    running.run(options, "forgetting", plan, settings, models=model, extras=option, out=out, estimate=estimate, yes=yes)
+    running.run(
+        options,
+        "forgetting",
+        plan,
+        settings,
+        models=model,
+        extras=option,
+        out=out,
+        estimate=estimate,
+        yes=yes,
+    )
 
 
 def memorization(
@@ -96,7 +112,8 @@ def memorization(
     people: People = 3,
     cases: Annotated[int, typer.Option(min=1, max=MOST_CASES, help="How many puzzles.")] = 100,
     perturbation: Annotated[
-        list[str] | None, typer.Option(help=f"Repeatable: {', '.join(puzzles.PERTURBATIONS)}. By default, all.")
+        list[str] | None,
+        typer.Option(help=f"Repeatable: {', '.join(puzzles.PERTURBATIONS)}. By default, all."),
     ] = None,
     seed: Seed = 0,
     option: Extras = None,
@@ -108,7 +125,17 @@ def memorization(
     names = _chosen(perturbation or puzzles.PERTURBATIONS, puzzles.PERTURBATIONS, "--perturbation")
     plan = memorization_probe.plan(people, cases, names, seed)
     settings = {"people": people, "cases": cases, "seed": seed}
-    running.run(options, "memorization", plan, settings, models=model, extras=option, out=out, estimate=estimate, yes=yes)
+    running.run(
+        options,
+        "memorization",
+        plan,
+        settings,
+        models=model,
+        extras=option,
+        out=out,
+        estimate=estimate,
+        yes=yes,
+    )
 
 
 def _chosen(given: Sequence[str], known: Sequence[str], flag: str) -> list[str]:

@@ -28,7 +28,9 @@ Extras = Annotated[
     list[str] | None, typer.Option("--option", help="NAME=VALUE for every request, such as temperature=0.")
 ]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same cases.")]
-Out = Annotated[Path, typer.Option(help="The folder for the JSON, the chart, and the answers to resume from.")]
+Out = Annotated[
+    Path, typer.Option(help="The folder for the JSON, the chart, and the answers to resume from.")
+]
 Estimate = Annotated[bool, typer.Option("--estimate", help="Only estimate the tokens.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Start without asking.")]
 
@@ -76,7 +78,13 @@ def run(
                 advance()
             rows[model] = results.tally(outcomes)
     reports = [
-        {"model": model, "asked": ask.asked, "reused": ask.reused, "tokens": ask.tokens, "cut_off": ask.cut_off}
+        {
+            "model": model,
+            "asked": ask.asked,
+            "reused": ask.reused,
+            "tokens": ask.tokens,
+            "cut_off": ask.cut_off,
+        }
         | {"rows": [asdict(row) for row in rows[model]]}
         for model, ask in askers.items()
     ]
@@ -134,7 +142,14 @@ def _show(model: str, plan: Plan, rows: Sequence[Row], ask: Asker) -> None:
     output.table(
         [*plan.headings, "share", "95% interval", "count", "tokens"],
         [
-            (r.series, r.point, f"{r.share:>5.0%}", f"{r.low:.0%} to {r.high:.0%}", f"{r.hits}/{r.trials}", r.tokens)
+            (
+                r.series,
+                r.point,
+                f"{r.share:>5.0%}",
+                f"{r.low:.0%} to {r.high:.0%}",
+                f"{r.hits}/{r.trials}",
+                r.tokens,
+            )
             for r in rows
         ],
     )
@@ -146,7 +161,9 @@ def _show(model: str, plan: Plan, rows: Sequence[Row], ask: Asker) -> None:
 def _extra(setting: str) -> tuple[str, object]:
     name, equals, value = setting.partition("=")
     if not equals or name.strip() in ("", "model", "messages", "stream", "base_url", "api_key", "client"):
-        raise InputError(f"--option is {name!r}; give a request's parameter as NAME=VALUE, such as temperature=0")
+        raise InputError(
+            f"--option is {name!r}; give a request's parameter as NAME=VALUE, such as temperature=0"
+        )
     try:
         return name.strip(), json.loads(value)
     except ValueError:
@@ -160,19 +177,27 @@ def _llm(setting: str, request: Json) -> tuple[LLM, object]:
     if provider == "local" and model:
         if set(request) - {"max_tokens"} or not isinstance(request.get("max_tokens", 1), int):
             raise InputError("a local: model is greedy, and its only --option is max_tokens=N")
-        return tuning.Local(model, **request), sorted(f.stat().st_mtime for f in Path(model).glob("*.safetensors"))
+        return tuning.Local(model, **request), sorted(
+            f.stat().st_mtime for f in Path(model).glob("*.safetensors")
+        )
     if provider not in ("openai", "anthropic"):
         provider, model = "openai", name if at else ""
     if not model:
         raise InputError(f"the model is {setting!r}; give {_SPELLINGS}")
     # A provider's own key never goes to a URL that was given here.
-    where = {"base_url": f"http{rest}", "api_key": os.environ.get("BACKSTORY_LLM_API_KEY") or "none"} if at else {}
+    where = (
+        {"base_url": f"http{rest}", "api_key": os.environ.get("BACKSTORY_LLM_API_KEY") or "none"}
+        if at
+        else {}
+    )
     llm = (providers.OpenAI if provider == "openai" else providers.Anthropic)(model, **where, **request)
 
     def call(messages: list[Json]) -> Completion:
         try:
             return llm(messages)
-        except TypeError as error:  # How both SDKs refuse an unknown parameter, and Anthropic's a missing key.
+        except (
+            TypeError
+        ) as error:  # How both SDKs refuse an unknown parameter, and Anthropic's a missing key.
             raise InputError(f"the {provider} package refused the request: {error}") from None
 
     return call, None

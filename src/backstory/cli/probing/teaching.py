@@ -19,7 +19,8 @@ def examples(
     options: Options,
     file: Annotated[Path, typer.Argument(help="A new JSON Lines file.")],
     puzzles: Annotated[
-        int | None, typer.Option(min=1, max=MOST_CASES, help="In place of notes: `probe memorization`'s puzzles.")
+        int | None,
+        typer.Option(min=1, max=MOST_CASES, help="In place of notes: `probe memorization`'s puzzles."),
     ] = None,
     cases: Annotated[
         int | None, typer.Option(min=1, max=MOST_CASES, help="In place of notes: `probe forgetting`'s facts.")
