@@ -14,6 +14,8 @@ _READ_CHARACTERS = 1_500
 _SENTENCE_CHARACTERS = range(12, 300)
 # What was kept at the last compaction yields a little to what is new, or the opening would stay for ever.
 _AGEING = 0.9
+# When a very long history is cut at once, older replies are most of the reading and would not be chosen.
+_RECENT_MESSAGES = 100
 _OVERLAP = 0.6
 _PREPARED = 2.6
 _WORD = re.compile(r"[^\W\d_]{4,}|\d+|[\u3040-\u9fff]")
@@ -50,9 +52,14 @@ def lines(messages: Sequence[tuple[int | None, Draft]], prepared: Sequence[Summa
     """What to choose from, for messages given with their `seq`: a model's summary where there is one."""
     covered = {seq for summary in prepared for seq in summary.sources}
     endings = {summary.sources[-1]: summary for summary in prepared}
-    for seq, draft in messages:
+    for position, (seq, draft) in enumerate(messages):
+        wanted = draft.origin == "user" or len(messages) - position <= _RECENT_MESSAGES
         # A model's summary may omit what the user said, so their weightiest sentences still compete.
-        yield from (line for line in _candidates(draft) if seq not in covered or line.weight > _PREPARED)
+        yield from (
+            line
+            for line in (_candidates(draft) if wanted else ())
+            if seq not in covered or line.weight > _PREPARED
+        )
         if seq in endings:
             yield from (Line(f"- a model's summary: {text}", _PREPARED) for text in endings[seq].sentences)
 

@@ -10,6 +10,9 @@ from backstory.errors import InputError, LimitError
 
 MARK = "[redacted]"
 
+_WORTH_REMEMBERING = 400
+_REMEMBERED = 20_000
+
 # Tools return JSON, in which a line break before a secret is spelt with a letter.
 _AFTER_ESCAPE = r"(?<=\\[nrt])"
 _CREDENTIAL = re.compile(
@@ -73,6 +76,7 @@ class Redactor:
     def __init__(self, setting: bool | Iterable[str | re.Pattern[str]] = True) -> None:
         """`True` for the built-in patterns, `False` for none, or patterns to add to them."""
         self._enabled = setting is not False
+        self._clean: set[tuple[int, int]] = set()  # Clients resend their long messages on every turn.
         if isinstance(setting, str | re.Pattern):
             setting = [setting]
         try:
@@ -87,6 +91,17 @@ class Redactor:
     def __call__(self, text: str) -> str:
         if not self._enabled:
             return text
+        if len(text) < _WORTH_REMEMBERING:
+            return self._redact(text)
+        if (key := (hash(text), len(text))) in self._clean:
+            return text
+        if (redacted := self._redact(text)) == text:
+            if len(self._clean) >= _REMEMBERED:
+                self._clean.clear()
+            self._clean.add(key)
+        return redacted
+
+    def _redact(self, text: str) -> str:
         data = text.encode("ascii", "replace")
         if b"a" * 16 in data.translate(_TOKEN_SHAPE):
             text = _LABELLED.sub(_if_random, _CREDENTIAL.sub(_if_random, _PRIVATE_KEY.sub(MARK, text)))
