@@ -8,7 +8,7 @@ demo: .venv/.base
 	$(BIN)/python examples/quickstart.py
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check
