@@ -94,6 +94,8 @@ def test_models_are_set_side_by_side(probe, upstream):
     shown = probe("memorization", "--model", "openai:good", "--model", "openai:poor", "--cases", 4).out
     good, poor = (line.split() for line in shown.splitlines() if line.startswith("accuracy"))
     assert (good[2:7], poor[2:7]) == (["100%", "51%", "to", "100%", "4/4"], ["0%", "0%", "to", "49%", "0/4"])
+    labels = {text.text for text in ElementTree.parse("backstory-probes/memorization.svg").findall("{*}text")}
+    assert {"openai:good", "openai:poor", "LiMem, leaf"} <= labels
 
 
 def test_notes_become_examples_with_their_updates_and_a_warning(probe, mine):

@@ -6,8 +6,8 @@ from math import ceil, floor, log10
 
 from backstory.probes.results import Row
 
-# Okabe and Ito's palette, which readers with colour blindness can tell apart.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#777777", "#000000")
+# Okabe and Ito's palette, with grey for black, which readers with colour blindness can tell apart.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999")
 _LEFT, _TOP, _BOTTOM, _WIDTH = 80, 50, 310, 640
 _STEPS = 4
 _LINE = 18

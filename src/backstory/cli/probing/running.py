@@ -91,13 +91,8 @@ def run(
     if not options.json:
         for model, ask in askers.items():
             _show(model, plan, rows[model], ask)
-    named = [
-        replace(row, series=f"{plan.headings[0]} {row.series}" + f" ({model})" * (len(models) > 1))
-        for model in models
-        for row in rows[model]
-    ]
     report = {"probe": probe, "settings": settings | {"options": extras or []}, "models": reports}
-    save(options, out, report, charts.shares(plan.title, plan.headings[1], named))
+    save(options, out, report, _chart(plan, rows))
 
 
 def save(options: Options, out: Path, report: Json, chart: str) -> None:
@@ -135,6 +130,18 @@ def progress(name: str, total: int, *, log: bool = True) -> Iterator[Callable[[]
                 output.say(f"{name}: {done:,} of {total:,}", errors=True)
 
         yield advance
+
+
+def _chart(plan: Plan, rows: dict[str, list[Row]]) -> str:
+    series, point = plan.headings
+    if len(rows) == 1:
+        return charts.shares(f"{plan.title}, by {series}", point, *rows.values())
+    by_model = [
+        replace(row, series=model, point=f"{row.series}, {row.point}")
+        for model in rows
+        for row in rows[model]
+    ]
+    return charts.shares(plan.title, f"{series}, {point}", by_model)
 
 
 def _show(model: str, plan: Plan, rows: Sequence[Row], ask: Asker) -> None:
