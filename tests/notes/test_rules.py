@@ -68,6 +68,7 @@ def test_a_standing_instruction_becomes_a_rule_with_its_source(memory, instructi
         "Never give up on your dreams.",
         "Always makes me smile.",
         "Never mind.",
+        "Keep moving forward and write a little each day.",
         "Never tried it, is it good?",
         "Should I always use a mutex here?",
         "Write a haiku about frost.",

@@ -28,7 +28,8 @@ FILLER = re.compile(
     r"new rule|rule|remember|important|note|just|please|pls|kindly)\b[\s,:;!—–-]*)*"
 )
 LASTING = re.compile(
-    r"\b(?:from (?:now|here|today|this point) on(?:wards?)?|(?:going|moving) forward|henceforth|^by default|"
+    r"\b(?:from (?:now|here|today|this point) on(?:wards?)?|(?<!keep )(?:going|moving) forward|"
+    r"henceforth|^by default|"
     r"at all times|as a rule|until (?:further notice|i say otherwise)|in future(?=\W*$)|"
     r"in (?:all|every|any) (?:of )?(?:your |our |future )*"
     r"(?:answers?|repl(?:y|ies)|responses?|chats?|conversations?))\b"
