@@ -28,13 +28,15 @@ def locate(name: str) -> Files:
     if (folder := Path(name).expanduser()).is_dir():
         if files := _within(folder):
             return files
-        raise EmbeddingError(f"{folder} needs {TOKENIZER} and one of {', '.join(WEIGHTS)}")
+        raise EmbeddingError(f"{folder} needs {TOKENIZER}, {CONFIG} and one of {', '.join(WEIGHTS)}")
     return _cached(name) or _download(name)
 
 
 def _within(folder: Path) -> Files | None:
     weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
-    return Files(folder / TOKENIZER, weights) if weights and (folder / TOKENIZER).is_file() else None
+    if not weights or (weights.suffix != ".onnx" and not (folder / CONFIG).is_file()):
+        return None
+    return Files(folder / TOKENIZER, weights) if (folder / TOKENIZER).is_file() else None
 
 
 def _cached(repository: str) -> Files | None:

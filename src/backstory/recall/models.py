@@ -92,6 +92,8 @@ class Local(Model):
         self._encoder: Callable[[Array], Array] | None = None
         with native.call():
             self._tokenizer = _tokenizer(str(self._files.tokenizer))
+            # SentencePiece puts this before many words, which would make them all look alike.
+            self._word_start = self._tokenizer.token_to_id("▁")
             self._table = tensors.word_table(self._files.weights)
         if self._table is not None:
             self._centre = self._table[:: len(self._table) // 2000 + 1].mean(axis=0, dtype=np.float32)
@@ -129,11 +131,13 @@ class Local(Model):
         return found
 
     def _has_meaning(self, word: str) -> bool:
-        return len(word) > 2 and word.isalpha() if word.isascii() else not self._latin_only
+        # This leaves out the character pairs of unspaced scripts, whose vectors made Chinese search worse.
+        return len(word) > 2 and (word.isalpha() if word.isascii() else not self._latin_only)
 
     def _pieces(self, words: Sequence[str]) -> list[list[int]]:
         with native.call():
-            return [self._tokenizer.encode(word, add_special_tokens=False).ids for word in words]
+            found = [self._tokenizer.encode(word, add_special_tokens=False).ids for word in words]
+        return [ids[1:] if ids[:1] == [self._word_start] else ids for ids in found]
 
     def _run(self, text: str) -> Array:
         with native.call():
