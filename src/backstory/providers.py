@@ -75,7 +75,13 @@ class Anthropic:
         **options: Any,
     ) -> None:
         self._sdk = _sdk("anthropic")
+        if client is None and base_url:
+            api_key = api_key or "none"
         self._client = client or self._sdk.Anthropic(base_url=base_url, api_key=api_key, **_CLIENT_DEFAULTS)
+        if client is None and not (self._client.api_key or self._client.auth_token):
+            raise InputError(
+                "Anthropic needs api_key or ANTHROPIC_API_KEY, or the base_url of a local server"
+            )
         self._options = {"model": model, "max_tokens": ANSWER_TOKENS} | options
 
     def __call__(self, messages: list[Json]) -> Completion:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from backstory import Backstory, Completion, ModelError, Relation, providers
+from backstory import Backstory, Completion, InputError, ModelError, Relation, providers
 from tests.upstream import Failure, Upstream
 from tests.window.histories import assistant, user
 
@@ -269,3 +269,15 @@ def test_the_providers_work_over_http(path, dialect):
             assert store.status().spent > 0
         assert upstream.refusals == []
         assert "temperature" not in upstream.last.body
+
+
+@pytest.mark.parametrize(
+    ("dialect", "provider"), [("openai", providers.OpenAI), ("anthropic", providers.Anthropic)]
+)
+def test_a_key_in_the_environment_goes_to_no_other_server(upstream, monkeypatch, dialect, provider):
+    provider("small", base_url=upstream.base_url(dialect))([user("Hello")])
+    assert "scripted" not in str(upstream.last.headers)
+    monkeypatch.delenv(f"{dialect.upper()}_API_KEY")
+    monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)
+    with pytest.raises(InputError, match="needs api_key"):
+        provider("small")
