@@ -17,7 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from itertools import cycle, islice
 from pathlib import Path
@@ -51,7 +51,7 @@ def upstream(listener: socket.socket) -> None:
             send(b"data: %b\n\n" % json.dumps({"id": "c", "choices": [choice]}).encode())
 
         writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with closing(writer):
+        with closing(writer), suppress(ConnectionError):
             while await reader.read(1):
                 length = re.search(rb"(?i)content-length: (\d+)", await reader.readuntil(b"\r\n\r\n"))
                 request = json.loads(await reader.readexactly(int(length[1])))
@@ -145,7 +145,7 @@ async def stream(port: int, number: int, question: str) -> tuple[float, list[flo
     body = _body([{"role": "user", "content": question}], "Well.", EVENTS)
     head = f"POST {_PATH} HTTP/1.1\r\nHost: localhost\r\nX-Backstory-User: user-{number}\r\n"
     writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
-    with closing(writer):
+    with closing(writer), suppress(ConnectionError):
         if b"x-backstory-warning" in await reader.readuntil(b"\r\n\r\n"):
             raise SystemExit("a stream went through without memory")
         waited, late = time.monotonic() - began, []
