@@ -113,7 +113,7 @@ def restarts(cluster: Cluster, location: str, rounds: int) -> Report:
             except StoreError:
                 done.wait(0.1)
 
-    with open_store(location, background=True) as store, _short_leases():
+    with _short_leases(), open_store(location, background=True) as store:
         writers = [threading.Thread(target=keep_writing, args=(prefix,)) for prefix in ("a", "b")]
         for writer in writers:
             writer.start()

@@ -54,7 +54,9 @@ class Worker:
         """Return at once, handing back any job in progress for the next worker to take."""
         self._stopped.set()
         self._wake.set()
-        for job in list(self._running):
+        with self._claiming:  # A claim that is under way must be handed back too.
+            running = list(self._running)
+        for job in running:
             with suppress(StoreError), self._record.database.write() as db:
                 jobs.hand_back(db, job)
 
@@ -89,7 +91,7 @@ class Worker:
 
     def _step(self, kinds: Collection[str]) -> bool:
         with self._claiming:
-            claimed = jobs.claim(self._record, kinds)
+            claimed = None if self._stopped.is_set() else jobs.claim(self._record, kinds)
             if claimed is None:
                 return False
             space, job = claimed
