@@ -27,10 +27,9 @@ class Node(NamedTuple):
     head: bool
 
 
-def matching(tx: Transaction, fingerprints: Iterable[int], conversation: int | None = None) -> list[Node]:
+def matching(tx: Transaction, fingerprints: Iterable[int]) -> list[Node]:
     """The messages, asides apart, with any of these fingerprints."""
-    nodes = _select(tx, "m.fingerprint IN (??) AND m.depth IS NOT NULL", list(set(fingerprints)))
-    return [node for node in nodes if conversation in (None, node.conversation)]
+    return _select(tx, "m.fingerprint IN (??) AND m.depth IS NOT NULL", list(set(fingerprints)))
 
 
 def fetch(tx: Transaction, seqs: Iterable[int]) -> list[Node]:

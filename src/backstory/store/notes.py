@@ -83,7 +83,8 @@ def get(tx: Transaction, id: str) -> Stored | None:
 
 
 def fetch(tx: Transaction, seqs: Iterable[int]) -> list[Stored]:
-    return select(tx, "seq IN (??)", list(seqs))
+    wanted = list(seqs)
+    return select(tx, "seq IN (??)", wanted) if wanted else []
 
 
 def every(tx: Transaction) -> list[Stored]:

@@ -210,9 +210,12 @@ class _Build:
             self.builder.scratch.put(self.scratch_key, window)
             return True
         showing = {space for a in (window.layout or Layout()).additions for space, _ in a.sources}
-        epochs = {space: epoch for space, epoch in self.grounds.epochs.items() if space in showing}
-        with self.space.write(create=False, holding={self.taken[0], *epochs}) as tx:
-            if (tx.space, tx.epoch) != self.taken or not stored_receipts.unchanged_since(tx, epochs):
+        own = self.taken[0]
+        others = {space: epoch for space, epoch in self.grounds.epochs.items() if space in showing - {own}}
+        with self.space.write(create=False, holding={own, *others} if others else ()) as tx:
+            if (tx.space, tx.epoch) != self.taken or (
+                others and not stored_receipts.unchanged_since(tx, others)
+            ):
                 return False
             tip = self.nodes[self.frame.tip]
             client = {
