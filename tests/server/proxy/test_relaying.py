@@ -57,13 +57,13 @@ def test_opening_events_are_held_back_only_for_a_moment(http, upstream, memory, 
     assert said(memory) == ["Hello.", GREETING]
 
 
-def test_a_cut_stream_is_cut_for_the_client_too_and_is_not_recorded(http, upstream, memory, dialect):
+def test_a_cut_stream_closes_cleanly_and_is_not_recorded(http, upstream, memory, dialect):
     upstream.script(GREETING)
     whole, _ = read(http, dialect)
     inside_a_character = whole.index("🦊".encode()) + 2
     for cut in (0, 1, whole.index(b"\n\n") + 2, inside_a_character, len(whole) - 20):
         upstream.script(Reply(GREETING, cut=cut))
-        assert read(http, dialect, f"Cut at {cut}.") == (upstream.last.sent, False)
+        assert read(http, dialect, f"Cut at {cut}.") == (upstream.last.sent, True)
     assert said(memory).count(GREETING) == 1
 
 

@@ -43,9 +43,12 @@ class Relay(Response):
             async for chunk in answer.chunks():
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
         except httpx2.RequestError as error:
-            # Leaving our response unfinished too is what tells an SDK that it has only part of a reply.
             log.warning("the upstream broke off its response (%s)", type(error).__name__)
-            return
+            # A stream shows that it was cut by lacking its last event. Any other body has only this to show it.
+            if not any(
+                name == b"content-type" and b"event-stream" in value for name, value in answer.headers
+            ):
+                return
         finally:
             await answer.close()
         await send({"type": "http.response.body"})
