@@ -15,7 +15,13 @@ from backstory.window.layout import Layout
 
 
 def account(
-    frame: Frame, grounds: Grounds, composition: Composition, conversation: str, forgotten: int, now: datetime
+    frame: Frame,
+    grounds: Grounds,
+    standing: Sequence[Standing],
+    composition: Composition,
+    conversation: str,
+    forgotten: int,
+    now: datetime,
 ) -> tuple[Receipt, list[int]]:
     """The receipt, and the digests of its request's pieces."""
     history, earlier, layout = frame.history, grounds.previous, composition.layout
@@ -29,8 +35,8 @@ def account(
     pairs = zip(digests, earlier.digests if earlier else [], strict=False)
     unchanged = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
-    within = composing.within_share(frame, [[rule] for rule in grounds.rules])
-    excess = [rule for rule in grounds.rules if rule not in within]
+    stated = {item.key for item in standing}
+    excess = [rule for rule in grounds.rules if rule.key not in stated]
     left_out = [
         *_omissions(frame, composition.previous, layout),
         Omission("forgotten", forgotten, 0),

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from backstory.notes.summaries import Line
-from backstory.recall.engine import Recalled
+from backstory.recall.engine import Recalled, SourceKey
 from backstory.store import marks
-from backstory.window.layout import Addition, Part, SourceKey
+from backstory.window.layout import Addition, Part
 
 _HEADINGS: dict[Part, str] = {
     "rules": "Standing rules, set by the user or the application:",

@@ -120,7 +120,7 @@ class _Build:
             trim=ask.trim,
         )
         receipt, digests = accounting.account(
-            frame, self.grounds, composition, self.conversation, self.forgotten, ask.now
+            frame, self.grounds, self.standing, composition, self.conversation, self.forgotten, ask.now
         )
         layout = composition.layout.renamed(keys)
         if not self._keep(

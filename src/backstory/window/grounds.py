@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 from backstory.notes import rules
+from backstory.recall.engine import SourceKey
 from backstory.store import branches, sources
 from backstory.store import receipts as stored_receipts
 from backstory.store.branches import Node
@@ -15,7 +16,6 @@ from backstory.store.keys import Vault
 from backstory.store.spaces import Space, Transaction
 from backstory.window import receipts
 from backstory.window.blocks import Standing
-from backstory.window.layout import SourceKey
 from backstory.window.receipts import Scratch, Window
 
 _MOST_CHARACTERS_PER_TOKEN = 6

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from backstory.notes.summaries import Line
+from backstory.recall.engine import SourceKey
 
 Part = Literal["rules", "knowledge", "summary", "recall"]
-SourceKey = tuple[int, int]
 
 
 @dataclass(frozen=True)
