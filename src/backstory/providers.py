@@ -1,13 +1,11 @@
 """Language models to pass as `Backstory(llm=...)`. Any callable from chat messages to a string will do too."""
 
-import importlib
 import threading
 from collections.abc import Callable, Iterable
-from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
+from backstory import sdks
 from backstory.errors import InputError, ModelError
-from backstory.extras import extra
 from backstory.notes.llm import ANSWER_TOKENS
 from backstory.records import Completion, Json
 
@@ -17,11 +15,8 @@ __all__ = ["Anthropic", "OpenAI", "Scripted"]
 _CLIENT_DEFAULTS = {"max_retries": 0, "timeout": 300.0}
 
 
-class OpenAI:
-    """OpenAI, or any server that speaks Chat Completions: Ollama, llama.cpp, vLLM.
-
-    `options` go into every request, such as `reasoning_effort`. Give `client` to configure the SDK yourself.
-    """
+class _Provider:
+    _PACKAGE: ClassVar[str]
 
     def __init__(
         self,
@@ -32,28 +27,30 @@ class OpenAI:
         client: Any = None,
         **options: Any,
     ) -> None:
-        self._sdk = _sdk("openai")
-        if client is None and base_url:
-            # A local server needs no key, and OpenAI's own must not go to it from the environment.
-            api_key = api_key or "none"
+        self._sdk = sdks.package(self._PACKAGE)
+        self._client = client or sdks.connect(self._sdk, base_url, api_key, **_CLIENT_DEFAULTS)
+        self._options = {"model": model, sdks.reply_limit(self._sdk, self._client): ANSWER_TOKENS} | options
+
+    def _create(self, create: Callable[..., Any], **request: Any) -> Any:
+        """An error may quote the request or the key, and a job's error is stored, so only its kind is kept."""
         try:
-            self._client = client or self._sdk.OpenAI(base_url=base_url, api_key=api_key, **_CLIENT_DEFAULTS)
-        except self._sdk.OpenAIError:
-            raise InputError(
-                "OpenAI needs api_key or OPENAI_API_KEY, or the base_url of a local server"
-            ) from None
-        # OpenAI's newer models refuse `max_tokens`, and Ollama reads nothing else.
-        limit = (
-            "max_completion_tokens"
-            if self._client.base_url.host.endswith(("openai.com", "azure.com"))
-            else "max_tokens"
-        )
-        self._options = {"model": model, limit: ANSWER_TOKENS} | options
+            return create(**self._options | request)
+        except self._sdk.APIStatusError as error:
+            raise ModelError(f"the provider answered with status {error.status_code}") from error
+        except self._sdk.APIError as error:
+            raise ModelError(f"the provider did not answer ({type(error).__name__})") from error
+
+
+class OpenAI(_Provider):
+    """OpenAI, or any server that speaks Chat Completions: Ollama, llama.cpp, vLLM.
+
+    `options` go into every request, such as `reasoning_effort`. Give `client` to configure the SDK yourself.
+    """
+
+    _PACKAGE = "openai"
 
     def __call__(self, messages: list[Json]) -> Completion:
-        response = _create(
-            self._sdk, self._client.chat.completions.create, self._options | {"messages": messages}
-        )
+        response = self._create(self._client.chat.completions.create, messages=messages)
         if not getattr(response, "choices", None):
             raise ModelError("the provider's response had no answer in it")
         choice, usage = response.choices[0], response.usage
@@ -62,35 +59,16 @@ class OpenAI:
         )
 
 
-class Anthropic:
+class Anthropic(_Provider):
     """Anthropic's Messages API. The arguments are as for `OpenAI`."""
 
-    def __init__(
-        self,
-        model: str,
-        *,
-        base_url: str | None = None,
-        api_key: str | None = None,
-        client: Any = None,
-        **options: Any,
-    ) -> None:
-        self._sdk = _sdk("anthropic")
-        if client is None and base_url:
-            api_key = api_key or "none"
-        self._client = client or self._sdk.Anthropic(base_url=base_url, api_key=api_key, **_CLIENT_DEFAULTS)
-        if client is None and not (self._client.api_key or self._client.auth_token):
-            raise InputError(
-                "Anthropic needs api_key or ANTHROPIC_API_KEY, or the base_url of a local server"
-            )
-        self._options = {"model": model, "max_tokens": ANSWER_TOKENS} | options
+    _PACKAGE = "anthropic"
 
     def __call__(self, messages: list[Json]) -> Completion:
-        request = self._options | {
-            "messages": [message for message in messages if message["role"] != "system"]
-        }
+        request: Json = {"messages": [message for message in messages if message["role"] != "system"]}
         if system := "\n\n".join(message["content"] for message in messages if message["role"] == "system"):
             request["system"] = system
-        response = _create(self._sdk, self._client.messages.create, request)
+        response = self._create(self._client.messages.create, **request)
         text = "".join(block.text for block in response.content if block.type == "text")
         used = response.usage.input_tokens + response.usage.output_tokens
         return Completion(text, used, response.stop_reason == "end_turn")
@@ -116,18 +94,3 @@ class Scripted:
         if isinstance(answer, Exception):
             raise answer
         return answer(messages) if callable(answer) else answer
-
-
-def _sdk(name: str) -> ModuleType:
-    with extra(name):
-        return importlib.import_module(name)
-
-
-def _create(sdk: ModuleType, create: Callable[..., Any], request: Json) -> Any:
-    """A provider's error may quote the request or the key, and a job's error is stored, so only its kind is kept."""
-    try:
-        return create(**request)
-    except sdk.APIStatusError as error:
-        raise ModelError(f"the provider answered with status {error.status_code}") from error
-    except sdk.APIError as error:
-        raise ModelError(f"the provider did not answer ({type(error).__name__})") from error

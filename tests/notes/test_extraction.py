@@ -279,5 +279,5 @@ def test_a_key_in_the_environment_goes_to_no_other_server(upstream, monkeypatch,
     assert "scripted" not in str(upstream.last.headers)
     monkeypatch.delenv(f"{dialect.upper()}_API_KEY")
     monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)
-    with pytest.raises(InputError, match="needs api_key"):
+    with pytest.raises(InputError, match=f"set {dialect.upper()}_API_KEY"):
         provider("small")

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from backstory import Backstory, EmbeddingEndpoint, InputError, Memory
+from backstory.cli import models
 
 KEY_VARIABLE = "BACKSTORY_KEY"
 _PANEL = "Store"
@@ -40,9 +41,7 @@ class Options:
     embeddings: Annotated[
         str, _option("embeddings", "english, multilingual, none, a model, or MODEL@URL.")
     ] = "english"
-    llm: Annotated[
-        str | None, _option("llm", "For notes and summaries: openai:MODEL, anthropic:MODEL, or MODEL@URL.")
-    ] = None
+    llm: Annotated[str | None, _option("llm", f"For notes and summaries: {models.SPELLINGS}.")] = None
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 
     def open(self, *, background: bool = False, **more: Any) -> Backstory:
@@ -51,7 +50,7 @@ class Options:
             encryption_key=read_key(self.key_file, KEY_VARIABLE),
             background=background,
             embeddings=_embeddings(self.embeddings),
-            llm=_llm(self.llm),
+            llm=models.choice(self.llm, "--llm").llm() if self.llm else None,
             **more,
         )
 
@@ -107,23 +106,7 @@ def read_key(file: Path | None, variable: str) -> bytes | str | None:
 
 
 def _embeddings(setting: str) -> str | EmbeddingEndpoint | None:
-    model, at, url = setting.partition("@http")
-    if at:
-        return EmbeddingEndpoint(f"http{url}", model, os.environ.get("BACKSTORY_EMBEDDINGS_API_KEY"))
+    model, url = models.split(setting)
+    if url:
+        return EmbeddingEndpoint(url=url, model=model, api_key=os.environ.get("BACKSTORY_EMBEDDINGS_API_KEY"))
     return None if setting.lower() == "none" else setting
-
-
-def _llm(setting: str | None) -> Any:
-    if not setting:
-        return None
-    from backstory import providers
-
-    model, at, url = setting.partition("@http")
-    if at:
-        return providers.OpenAI(model, base_url=f"http{url}", api_key=os.environ.get("BACKSTORY_LLM_API_KEY"))
-    provider, _, model = setting.partition(":")
-    if provider not in ("openai", "anthropic") or not model:
-        raise InputError(
-            f"--llm is {setting!r}; give openai:MODEL, anthropic:MODEL, or MODEL@URL for a local server"
-        )
-    return providers.OpenAI(model) if provider == "openai" else providers.Anthropic(model)

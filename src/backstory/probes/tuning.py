@@ -10,6 +10,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from backstory.errors import InputError
+from backstory.extras import extra
 from backstory.records import Completion, Json
 
 MOST_TOKENS = 2_048
@@ -142,9 +143,5 @@ def _load(name: str) -> tuple[Any, Any]:
 
 
 def _library(name: str) -> Any:
-    try:
+    with extra("tuning"):
         return importlib.import_module(name)
-    except ImportError:
-        raise InputError(
-            f"this needs the {name} package; install Backstory with its `tuning` extra"
-        ) from None

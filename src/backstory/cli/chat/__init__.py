@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from backstory import limits
+from backstory.cli import models
 from backstory.cli.options import Options
 from backstory.records import DialectName
 
@@ -13,9 +14,7 @@ def chat(
     options: Options,
     model: Annotated[
         str,
-        typer.Option(
-            envvar="BACKSTORY_MODEL", help="openai:MODEL, anthropic:MODEL, or MODEL@URL for any other server."
-        ),
+        typer.Option(envvar="BACKSTORY_MODEL", help=f"{models.SPELLINGS}."),
     ],
     budget: Annotated[
         int, typer.Option(envvar="BACKSTORY_BUDGET", min=1, help="The most tokens in a request.")
@@ -29,13 +28,13 @@ def chat(
     incognito: Annotated[bool, typer.Option("--incognito", help="Neither store nor recall.")] = False,
 ) -> None:
     """Talk to a model that remembers, and see what it is sent."""
-    from backstory.cli.chat import models
+    from backstory.cli.chat import streaming
     from backstory.cli.chat.talk import Talk
     from backstory.cli.chat.terminal import Terminal
 
     if conversation is not None:
         limits.checked_name(conversation, "--conversation")
-    chosen = models.named(model, dialect, max_tokens)
+    chosen = streaming.named(model, dialect, max_tokens)
     with options.open(background=True) as store:
         store.catch_up(only=["retention"])
         memories = options.memory(store), options.memory(store, mode="off")

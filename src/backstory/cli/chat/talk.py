@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable, Sequence
 
 from backstory import InputError, Memory, ModelError, Receipt, Removal, times
-from backstory.cli.chat.models import Model, Reply
+from backstory.cli.chat.streaming import Model, Reply
 from backstory.records import Json
 from backstory.store.drafts import TEXT_BLOCKS, THINKING_BLOCKS
 

@@ -10,7 +10,7 @@ import typer
 from backstory import InputError
 from backstory.cli.options import Options
 from backstory.cli.probing import running
-from backstory.cli.probing.running import FOLDER, Estimate, Extras, Models, Out, Seed, Yes
+from backstory.cli.probing.running import FOLDER, Estimate, Extras, Models, Out, Seed, Sitting, Yes
 from backstory.probes import benchmark, puzzles, strategies
 from backstory.probes import cases as generated
 from backstory.probes import forgetting as forgetting_probe
@@ -47,9 +47,7 @@ def position(
     lengths = sorted(set(length or _LENGTHS))
     plan = position_probe.plan(lengths, depths, cases, seed)
     settings = {"lengths": lengths, "depths": depths, "cases": cases, "seed": seed}
-    running.run(
-        options, "position", plan, settings, models=model, extras=option, out=out, estimate=estimate, yes=yes
-    )
+    running.run(options, "position", plan, settings, Sitting(model, option, out, estimate, yes))
 
 
 def forgetting(
@@ -93,17 +91,7 @@ def forgetting(
     plan = forgetting_probe.plan(drawn, names, budget, lambda: running.scratch(options), judging)
     settings = {"file": file and file.name, "budget": budget, "gap": gap, "cases": cases, "seed": seed}
     settings |= {"judge": judge, "embeddings": options.embeddings}
-    running.run(
-        options,
-        "forgetting",
-        plan,
-        settings,
-        models=model,
-        extras=option,
-        out=out,
-        estimate=estimate,
-        yes=yes,
-    )
+    running.run(options, "forgetting", plan, settings, Sitting(model, option, out, estimate, yes))
 
 
 def memorization(
@@ -125,17 +113,7 @@ def memorization(
     names = _chosen(perturbation or puzzles.PERTURBATIONS, puzzles.PERTURBATIONS, "--perturbation")
     plan = memorization_probe.plan(people, cases, names, seed)
     settings = {"people": people, "cases": cases, "seed": seed}
-    running.run(
-        options,
-        "memorization",
-        plan,
-        settings,
-        models=model,
-        extras=option,
-        out=out,
-        estimate=estimate,
-        yes=yes,
-    )
+    running.run(options, "memorization", plan, settings, Sitting(model, option, out, estimate, yes))
 
 
 def _chosen(given: Sequence[str], known: Sequence[str], flag: str) -> list[str]:

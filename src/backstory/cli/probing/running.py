@@ -1,18 +1,17 @@
 """What the probes share: naming a model, the estimate, progress, and the report."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
-from backstory import Backstory, InputError, providers
-from backstory.cli import output
+from backstory import Backstory, InputError
+from backstory.cli import models, output
 from backstory.cli.options import Options
 from backstory.notes.llm import LLM
 from backstory.probes import charts, results, tuning
@@ -21,9 +20,10 @@ from backstory.probes.results import Outcome, Plan, Row
 from backstory.records import Completion, Json
 
 FOLDER = Path("backstory-probes")
-_SPELLINGS = "openai:MODEL, anthropic:MODEL, MODEL@URL, anthropic:MODEL@URL or local:FOLDER"
 
-Models = Annotated[list[str], typer.Option("--model", help=f"{_SPELLINGS}. Repeat it to compare.")]
+Models = Annotated[
+    list[str], typer.Option("--model", help=f"local:FOLDER, {models.SPELLINGS}. Repeat it to compare.")
+]
 Extras = Annotated[
     list[str] | None, typer.Option("--option", help="NAME=VALUE for every request, such as temperature=0.")
 ]
@@ -46,26 +46,26 @@ def scratch(options: Options) -> Backstory:
     return replace(options, db=":memory:", llm=None).open()
 
 
-def run(
-    options: Options,
-    probe: str,
-    plan: Plan,
-    settings: Json,
-    *,
-    models: Sequence[str],
-    extras: Sequence[str] | None,
-    out: Path,
-    estimate: bool,
-    yes: bool,
-) -> None:
-    models = list(dict.fromkeys(models))
-    trials, tokens = plan.trials * len(models), plan.tokens * len(models)
+class Sitting(NamedTuple):
+    """The flags of every probe that asks a model."""
+
+    models: Sequence[str]
+    extras: Sequence[str] | None
+    out: Path
+    estimate: bool
+    yes: bool
+
+
+def run(options: Options, probe: str, plan: Plan, settings: Json, sitting: Sitting) -> None:
+    named, extras, out, estimate, yes = sitting
+    named = list(dict.fromkeys(named))
+    trials, tokens = plan.trials * len(named), plan.tokens * len(named)
     output.say(f"{output.counted(trials, 'trial')}, reading about {tokens:,} tokens.", errors=True)
     if estimate:
         if options.json:
             output.print_json({"trials": trials, "tokens": tokens})
         return
-    askers = {model: asker(model, extras, out) for model in models}
+    askers = {model: asker(model, extras, out) for model in named}
     if not yes and sys.stdin.isatty():
         typer.confirm("Start?", default=True, abort=True, err=True)
 
@@ -179,32 +179,19 @@ def _extra(setting: str) -> tuple[str, object]:
 
 def _llm(setting: str, request: Json) -> tuple[LLM, object]:
     """The model, and what tells it from an earlier one of the same name."""
-    name, at, rest = setting.partition("@http")
-    provider, _, model = name.partition(":")
-    if provider == "local" and model:
+    if (model := setting.removeprefix("local:")) not in ("", setting):
         if set(request) - {"max_tokens"} or not isinstance(request.get("max_tokens", 1), int):
             raise InputError("a local: model is greedy, and its only --option is max_tokens=N")
         return tuning.Local(model, **request), sorted(
             f.stat().st_mtime for f in Path(model).glob("*.safetensors")
         )
-    if provider not in ("openai", "anthropic"):
-        provider, model = "openai", name if at else ""
-    if not model:
-        raise InputError(f"the model is {setting!r}; give {_SPELLINGS}")
-    # A provider's own key never goes to a URL that was given here.
-    where = (
-        {"base_url": f"http{rest}", "api_key": os.environ.get("BACKSTORY_LLM_API_KEY") or "none"}
-        if at
-        else {}
-    )
-    llm = (providers.OpenAI if provider == "openai" else providers.Anthropic)(model, **where, **request)
+    choice = models.choice(setting, "the model")
+    llm = choice.llm(**request)
 
     def call(messages: list[Json]) -> Completion:
         try:
             return llm(messages)
-        except (
-            TypeError
-        ) as error:  # How both SDKs refuse an unknown parameter, and Anthropic's a missing key.
-            raise InputError(f"the {provider} package refused the request: {error}") from None
+        except TypeError as error:  # How both SDKs refuse an unknown parameter.
+            raise InputError(f"the {choice.provider} package refused the request: {error}") from None
 
     return call, None

@@ -1,14 +1,13 @@
 """Streams a reply from a provider, through its own SDK."""
 
-import importlib
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from backstory import sdks
+from backstory.cli import models
 from backstory.errors import InputError, ModelError
-from backstory.extras import extra
 from backstory.records import DialectName, Json
 from backstory.window import streams
 
@@ -58,44 +57,24 @@ class Model:
 
 
 def named(setting: str, dialect: DialectName | None, max_tokens: int | None) -> Model:
-    """`setting` is written as for `--llm`."""
-    name, at, address = setting.partition("@http")
-    if at:
-        provider = "anthropic" if dialect == "anthropic" else "openai"
-        # The provider's own key must not go to another server from the environment.
-        access = {"base_url": f"http{address}", "api_key": os.environ.get("BACKSTORY_LLM_API_KEY") or "none"}
-    else:
-        provider, _, name = setting.partition(":")
-        access = {}
-    if provider not in ("openai", "anthropic") or not name:
-        raise InputError(
-            f"--model is {setting!r}; give openai:MODEL, anthropic:MODEL, or MODEL@URL for another server"
-        )
-    dialect = dialect or ("anthropic" if provider == "anthropic" else "openai")
-    if (dialect == "anthropic") != (provider == "anthropic"):
-        raise InputError(f"{provider} does not speak the dialect {dialect!r}; leave out --dialect")
-    with extra(provider):
-        sdk = importlib.import_module(provider)
-    variables = (
-        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN") if provider == "anthropic" else ("OPENAI_API_KEY",)
-    )
-    if not access and not any(map(os.environ.get, variables)):
-        raise InputError(f"{provider} needs a key; set {variables[0]}")
+    usual = "anthropic" if dialect == "anthropic" else "openai"
+    choice = models.choice(setting, "--model", protocol=usual)
+    dialect = dialect or ("anthropic" if choice.provider == "anthropic" else "openai")
+    if (dialect == "anthropic") != (choice.provider == "anthropic"):
+        raise InputError(f"{choice.provider} does not speak the dialect {dialect!r}; leave out --dialect")
+    sdk = sdks.package(choice.provider)
+    client = sdks.connect(sdk, choice.url, choice.api_key)
 
     options: Json
+    limit = sdks.reply_limit(sdk, client)
     if dialect == "anthropic":
-        options = {
-            "max_tokens": max_tokens or _ANTHROPIC_REPLY_TOKENS,
-            "cache_control": {"type": "ephemeral"},
-        }
-        return Model(name, dialect, sdk, sdk.Anthropic(**access).messages.create, options)
-    client = sdk.OpenAI(**access)
-    if dialect == "responses":
+        create, options = client.messages.create, {"cache_control": {"type": "ephemeral"}}
+        max_tokens = max_tokens or _ANTHROPIC_REPLY_TOKENS
+    elif dialect == "responses":
         create, options, limit = client.responses.create, {"store": False}, "max_output_tokens"
     else:
         create, options = client.chat.completions.create, {"stream_options": {"include_usage": True}}
-        limit = "max_tokens" if access else "max_completion_tokens"  # Ollama reads only the older name.
-    return Model(name, dialect, sdk, create, options | ({limit: max_tokens} if max_tokens else {}))
+    return Model(choice.model, dialect, sdk, create, options | ({limit: max_tokens} if max_tokens else {}))
 
 
 def _text(event: Json) -> str | None:
