@@ -35,34 +35,22 @@ class Chat:
     def begin(self, dialect: DialectName, body: Json) -> "Exchange | None":
         """`None` if the request should go out as it is."""
         fields = dialects.named(dialect)
-        earlier, held_as = _held(dialect, body)
-        conversation = self.conversation or held_as
-        if earlier and not conversation:
+        held = fields.held(body)
+        conversation = self.conversation or (held.conversation if held else None)
+        if held and held.previous and not conversation:
             with _turns.despite_the_store("the earlier response's conversation was not found"):
-                conversation = self.memory.conversation_of(earlier)
-        messages = drafts.listed(body.get(fields.messages_field) or [])
-        refers = any(isinstance(item, dict) and item.get("type") == "item_reference" for item in messages)
+                conversation = self.memory.conversation_of(held.previous)
         context = _turns.build(
             self.memory,
             self.budget,
-            messages,
+            drafts.listed(body.get(fields.messages_field) or []),
             conversation=conversation,
             dialect=dialect,
             system=body.get(fields.system_field) if fields.system_field else None,
             tools=body.get("tools"),
-            trim=not (earlier or held_as or refers),
+            trim=not held,
         )
         return Exchange(context, dialect, body | context.request) if context else None
-
-
-def _held(dialect: DialectName, body: Json) -> tuple[str | None, str | None]:
-    """If the provider holds the history: its id for the previous response, or for the conversation."""
-    if dialect == "anthropic":
-        return (body.get("thread") or {}).get("previous_message_id"), None
-    if dialect == "responses":
-        named = body.get("conversation")
-        return body.get("previous_response_id"), named.get("id") if isinstance(named, dict) else named
-    return None, None
 
 
 class Exchange:

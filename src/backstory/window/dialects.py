@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from backstory.errors import InputError
 from backstory.records import DialectName, Json
@@ -12,6 +12,17 @@ from backstory.window import media
 
 # Longer than the marker that a cut leaves, so that a result that comes back shortened is not cut again.
 _LEAST_CUT = 100
+
+
+class Held(NamedTuple):
+    """How a request points to history that the provider holds, which we can neither count nor cut."""
+
+    conversation: str | None
+    """The provider's own id for it."""
+    previous: str | None
+    """The id of the provider's response that the request continues."""
+    items: bool
+    """Whether some of its messages are only references."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,20 @@ class Dialect:
             request["tools"] = tools
         return request
 
+    def held(self, body: Json) -> Held | None:
+        """`body` is a client's request, in which any field may be of the wrong type."""
+        conversation = previous = None
+        if self.name == "responses":
+            conversation, previous = body.get("conversation"), body.get("previous_response_id")
+        elif self.name == "anthropic" and isinstance(thread := body.get("thread"), dict):
+            previous = thread.get("previous_message_id")
+        given = body.get(self.messages_field)
+        items = isinstance(given, list) and any(
+            isinstance(item, dict) and item.get("type") == "item_reference" for item in given
+        )
+        held = Held(id_in(conversation), id_in(previous), items)
+        return held if any(held) else None
+
     def before(self, message: Json, blocks: Sequence[str]) -> Json:
         """A human's message, with our blocks ahead of their words."""
         content = message["content"]
@@ -75,6 +100,13 @@ def named(name: object) -> Dialect:
         if dialect.name == name:
             return dialect
     raise InputError(f"the dialect is {name!r:.40}; use one of {', '.join(d.name for d in _DIALECTS)}")
+
+
+def id_in(field: Any) -> str | None:
+    """Local servers take a number or an object for an id, and its user must not pass for the default one."""
+    if isinstance(field, dict):
+        field = field.get("id")
+    return str(field) if isinstance(field, str | int) and field != "" else None
 
 
 def without_thinking(message: Json) -> Json | None:

@@ -40,7 +40,7 @@ class Chat:
 
     @property
     def model(self) -> str:
-        return _id(self.body.get("model")) or ""
+        return dialects.id_in(self.body.get("model")) or ""
 
     @property
     def reply_tokens(self) -> int:
@@ -50,24 +50,20 @@ class Chat:
     @property
     def end_user(self) -> str | None:
         if self.dialect == "anthropic":
-            return _id(self._inside("metadata", "user_id"))
-        return _id(self.body.get("safety_identifier")) or _id(self.body.get("user"))
+            return dialects.id_in(self._inside("metadata", "user_id"))
+        return dialects.id_in(self.body.get("safety_identifier")) or dialects.id_in(self.body.get("user"))
 
     @property
     def conversation(self) -> str | None:
-        """The provider's own id for it."""
-        return _id(self.body.get("conversation")) if self.dialect == "responses" else None
+        return self.held.conversation if self.held else None
 
     @property
     def previous(self) -> str | None:
-        """The id of the provider's response that this request continues."""
-        return _id(self.body.get("previous_response_id") or self._inside("thread", "previous_message_id"))
+        return self.held.previous if self.held else None
 
     @property
-    def held(self) -> bool:
-        """Whether the provider holds some of the history, which we can then neither count nor cut."""
-        referring = any(isinstance(m, dict) and m.get("type") == "item_reference" for m in self.messages)
-        return bool(self.conversation or self.previous or referring)
+    def held(self) -> dialects.Held | None:
+        return dialects.named(self.dialect).held(self.body)
 
     def having(self, messages: list[Any]) -> "Chat":
         return self._with(self._listing(messages))
@@ -97,10 +93,3 @@ class Chat:
 
     def _inside(self, outer: str, name: str) -> Any:
         return fields.get(name) if isinstance(fields := self.body.get(outer), dict) else None
-
-
-def _id(value: Any) -> str | None:
-    """Local servers take a number or an object here, and its user must not pass for the default one."""
-    if isinstance(value, dict):
-        value = value.get("id")
-    return str(value) if isinstance(value, str | int) and value != "" else None
