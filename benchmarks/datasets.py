@@ -1,9 +1,6 @@
 """Reads the public data sets, as their publishers ship them, into one shape. No label reaches a message."""
 
-import bz2
-import gzip
 import json
-import lzma
 import random
 import re
 from collections.abc import Iterable, Iterator
@@ -12,16 +9,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from backstory.probes import published
+from backstory.probes.cases import Chat
+from backstory.probes.published import read
+
 Place = tuple[int, int]
 """A message of a history: the position of its conversation, and its own position in that."""
-
-_OPENERS = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
-
-
-@dataclass(frozen=True)
-class Chat:
-    at: datetime
-    messages: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -70,11 +63,6 @@ def load(path: str | Path) -> Iterator[History]:
             yield from _prefeval(data, file)
 
 
-def read(file: Path) -> Any:
-    with _OPENERS.get(file.suffix, open)(file, "rt", encoding="utf-8") as stream:
-        return json.load(stream)
-
-
 def fill(memory: Any, history: History) -> dict[str, Place]:
     """Add a history to a `Memory`, one call a conversation. Returns where each message's id belongs."""
     places = {}
@@ -86,21 +74,22 @@ def fill(memory: Any, history: History) -> dict[str, Place]:
 
 
 def _locomo(item: dict[str, Any]) -> History:
-    source = item["conversation"]
-    numbers = sorted(int(key[8:]) for key in source if re.fullmatch(r"session_\d+", key))
-    chats, places = [], {}
-    for number in numbers:
-        messages = []
-        for turn in source[f"session_{number}"]:
-            photo = f" [photo: {turn['blip_caption']}]" if turn.get("blip_caption") else ""
-            places[_turn_ids(turn["dia_id"])[0]] = (len(chats), len(messages))
-            messages.append({"role": "user", "name": turn["speaker"], "content": turn["text"] + photo})
-        chats.append(Chat(_time(source[f"session_{number}_date_time"], "%I:%M %p on %d %B, %Y"), messages))
-    now = max(chat.at for chat in chats) + timedelta(days=1)
+    chats = published.locomo_chats(item)
+    places = {
+        _turn_ids(turn["dia_id"])[0]: (number, position)
+        for number, turns in enumerate(published.locomo_sessions(item).values())
+        for position, turn in enumerate(turns)
+    }
+    now = published.day_after(chats)
     questions = [
         Question(
             *(qa["question"], now, str(qa["category"])),
-            _known(places, [] if qa["category"] == 5 else _turn_ids(" ".join(qa["evidence"]))),
+            _known(
+                places,
+                []
+                if qa["category"] == published.LOCOMO_UNANSWERABLE
+                else _turn_ids(" ".join(qa["evidence"])),
+            ),
             str(qa.get("answer", "")),
         )
         for qa in item["qa"]
@@ -113,17 +102,13 @@ def _turn_ids(text: str) -> list[tuple[int, int]]:
 
 
 def _longmemeval(item: dict[str, Any]) -> History:
-    form = "%Y/%m/%d (%a) %H:%M"
-    sessions = item["haystack_sessions"]
-    chats = [
-        Chat(_time(date, form), [{"role": turn["role"], "content": turn["content"]} for turn in session])
-        for date, session in zip(item["haystack_dates"], sessions, strict=True)
-    ]
+    sessions, chats = item["haystack_sessions"], published.longmemeval_chats(item)
+    now = published.longmemeval_time(item["question_date"])
     evidence = {
         (number, position)
         for number, session in enumerate(sessions)
         for position, turn in enumerate(session)
-        if turn.get("has_answer") and not item["question_id"].endswith("_abs")
+        if turn.get("has_answer") and not published.longmemeval_unanswerable(item)
     }
     holding = {n for n, id in enumerate(item["haystack_session_ids"]) if id in item["answer_session_ids"]}
     stale: set[Place] = set()
@@ -131,7 +116,7 @@ def _longmemeval(item: dict[str, Any]) -> History:
         latest = max(chats[number].at for number, _ in evidence)
         stale = {place for place in evidence if chats[place[0]].at < latest}
     question = Question(
-        *(item["question"], _time(item["question_date"], form), item["question_type"], frozenset(evidence)),
+        *(item["question"], now, item["question_type"], frozenset(evidence)),
         *(str(item["answer"]), frozenset(holding), frozenset(stale)),
     )
     return History("LongMemEval", item["question_id"], chats, [question])
@@ -148,8 +133,8 @@ def _beam(batches: list[dict[str, Any]], folder: Path) -> History:
             {"role": turn["role"], "content": re.sub(r"\s*->->[^\n]{0,20}\s*$", "", turn["content"])}
             for turn in turns
         ]
-        chats.append(Chat(_time(anchor, "%B-%d-%Y") if anchor else chats[-1].at, messages))
-    now = max(chat.at for chat in chats) + timedelta(days=1)
+        chats.append(Chat(published.time(anchor, "%B-%d-%Y") if anchor else chats[-1].at, messages))
+    now = published.day_after(chats)
     questions = []
     for category, items in read(next(folder.rglob("probing_questions.json*"))).items():
         for item in items:
@@ -206,7 +191,3 @@ def _prefeval(items: list[dict[str, Any]], file: Path) -> Iterator[History]:
 
 def _known(places: dict[Any, Place], ids: Iterable[Any]) -> frozenset[Place]:
     return frozenset(places[id] for id in ids if id in places)
-
-
-def _time(text: str, form: str) -> datetime:
-    return datetime.strptime(text, form).replace(tzinfo=UTC)

@@ -1,33 +1,21 @@
 """Reads a benchmark file as cases: LoCoMo, LongMemEval, or plain messages with questions."""
 
-import bz2
-import gzip
-import json
-import lzma
 import re
-from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Any
 
 from backstory.errors import InputError
+from backstory.probes import published
 from backstory.probes.cases import START, Case, Chat, Question
 from backstory.records import Json
-
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
-_LOCOMO_UNANSWERABLE = 5
 
 
 def read(path: Path, questions: int, seed: int) -> list[Case]:
     """A seeded sample of the questions that have an answer, with their histories."""
-    try:
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
-            data = json.load(file)
-    except (OSError, EOFError, lzma.LZMAError, ValueError, RecursionError) as error:
-        raise InputError(f"cannot read {path} as JSON: {getattr(error, 'strerror', None) or error}") from None
+    data = published.read(path)
     cases = []
     for number, item in enumerate(data if isinstance(data, list) else [data], 1):
         try:
@@ -70,45 +58,21 @@ def _question(item: Json, kind: str, now: datetime) -> Question:
     return Question(str(item["question"]), kind, now, answer, partial(matches, answer))
 
 
-def _message(role: str, text: object, name: object = None) -> Json:
-    if role not in ("user", "assistant") or not isinstance(text, str):
-        raise ValueError("a message is not the text of a user or an assistant")
-    return {"role": role, "content": text} | ({"name": str(name)} if name else {})
-
-
 def _plain(item: Json) -> Case:
     said = [m for m in item["messages"] if m["role"] != "system"]
-    chat = Chat(START, [_message(m["role"], m["content"], m.get("name")) for m in said])
-    now = START + timedelta(days=1)
-    return Case([chat], [_question(asked, str(asked.get("kind", "all")), now) for asked in item["questions"]])
+    chats = [Chat(START, [published.message(m["role"], m["content"], m.get("name")) for m in said])]
+    now = published.day_after(chats)
+    return Case(chats, [_question(asked, str(asked.get("kind", "all")), now) for asked in item["questions"]])
 
 
 def _locomo(item: Json) -> Case:
-    def chats(source: Json) -> Iterator[Chat]:
-        for key in [key for key in source if re.fullmatch(r"session_\d+", key)]:
-            messages = []
-            for turn in source[key]:
-                photo = f" [photo: {turn['blip_caption']}]" if turn.get("blip_caption") else ""
-                messages.append(_message("user", turn["text"] + photo, turn["speaker"]))
-            yield Chat(_time(source[f"{key}_date_time"], "%I:%M %p on %d %B, %Y"), messages)
-
-    said = sorted(chats(item["conversation"]), key=lambda chat: chat.at)
-    now = max(chat.at for chat in said) + timedelta(days=1)
-    answerable = [qa for qa in item["qa"] if qa["category"] != _LOCOMO_UNANSWERABLE]
-    return Case(said, [_question(qa, f"category {qa['category']}", now) for qa in answerable])
+    chats = sorted(published.locomo_chats(item), key=lambda chat: chat.at)
+    now = published.day_after(chats)
+    answerable = [qa for qa in item["qa"] if qa["category"] != published.LOCOMO_UNANSWERABLE]
+    return Case(chats, [_question(qa, f"category {qa['category']}", now) for qa in answerable])
 
 
 def _longmemeval(item: Json) -> Case:
-    form = "%Y/%m/%d (%a) %H:%M"
-    chats = [
-        Chat(_time(date, form), [_message(turn["role"], turn["content"]) for turn in session])
-        for date, session in zip(item["haystack_dates"], item["haystack_sessions"], strict=True)
-    ]
-    question = _question(item, item["question_type"], _time(item["question_date"], form))
-    return Case(
-        sorted(chats, key=lambda chat: chat.at), [] if item["question_id"].endswith("_abs") else [question]
-    )
-
-
-def _time(text: str, form: str) -> datetime:
-    return datetime.strptime(text, form).replace(tzinfo=UTC)
+    chats = sorted(published.longmemeval_chats(item), key=lambda chat: chat.at)
+    question = _question(item, item["question_type"], published.longmemeval_time(item["question_date"]))
+    return Case(chats, [] if published.longmemeval_unanswerable(item) else [question])
