@@ -1,13 +1,10 @@
 """`mcp`. Over HTTP, this is where the MCP server is put behind the server's guard."""
 
-import signal
-import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from backstory import Backstory, InputError, Memory
-from backstory.cli import output
 from backstory.cli.options import Options
 from backstory.server.settings import MEGABYTE, ServerSettings
 
@@ -86,15 +83,7 @@ def http_app(store: Backstory, settings: ServerSettings, **options: Any) -> "ASG
 def _serve(options: Options, store: Backstory, app: "ASGIApp", host: str, port: int) -> None:
     from backstory.server import running
 
-    with running.listen(store, host, port) as listener:
-        server = running.server_for(app, _GRACE_SECONDS)
-        # uvicorn raises a signal again when it has stopped, which would skip closing the store.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, server.handle_exit)
-        url = f"{running.url_of(listener)}/mcp"
-        if options.json:
-            output.print_json({"url": url})
-        else:
-            output.say(f"Backstory's MCP server is at {url}")
-        sys.stdout.flush()
-        server.run([listener])
+    def announce(url: str) -> None:
+        options.report({"url": f"{url}/mcp"}, f"Backstory's MCP server is at {url}/mcp")
+
+    running.serve(app, store, host, port, _GRACE_SECONDS, announce)

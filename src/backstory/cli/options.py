@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from backstory import Backstory, EmbeddingEndpoint, InputError, Memory
-from backstory.cli import models
+from backstory.cli import models, output
 
 KEY_VARIABLE = "BACKSTORY_KEY"
 _PANEL = "Store"
@@ -59,6 +59,12 @@ class Options:
             raise InputError("BACKSTORY_USER is set but empty; give it a name, or unset it")
         included = [store.user(name) for name in self.include or []]
         return store.user(self.user, space=self.space, include=included, **more)
+
+    def report(self, result: object, sentence: str) -> None:
+        if self.json:
+            output.print_json(result)
+        else:
+            output.say(sentence)
 
     @contextmanager
     def opened(self, **more: Any) -> Iterator[tuple[Backstory, Memory]]:

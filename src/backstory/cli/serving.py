@@ -1,10 +1,9 @@
 """`serve` and `keys`."""
 
 import logging
-import signal
-import sys
 import time
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -19,6 +18,8 @@ from backstory.store import access
 
 _DEFAULT = ServerSettings()
 _MEBIBYTE = 1 << 20
+_BODY, _UPLOAD = _DEFAULT.body_bytes // MEGABYTE, _DEFAULT.upload_bytes // MEGABYTE
+_CACHE = CACHE_BYTES // _MEBIBYTE
 
 
 def _option(name: str, help: str, panel: str | None = None, **more: Any) -> Any:
@@ -49,16 +50,13 @@ def serve(
     memory_timeout: Annotated[
         float, _limit("memory-timeout", "Seconds until a proxied chat goes on without memory.", 0.001)
     ] = _DEFAULT.memory_seconds,
-    max_body: Annotated[int, _limit("max-body", "Megabytes in a request.", 1)] = _DEFAULT.body_bytes
-    // MEGABYTE,
-    max_upload: Annotated[int, _limit("max-upload", "Megabytes in an import.", 1)] = _DEFAULT.upload_bytes
-    // MEGABYTE,
+    max_body: Annotated[int, _limit("max-body", "Megabytes in a request.", 1)] = _BODY,
+    max_upload: Annotated[int, _limit("max-upload", "Megabytes in an import.", 1)] = _UPLOAD,
     rate: Annotated[
         int, _limit("rate", "Requests a minute for an application's key; 0 is no limit.", 0)
     ] = _DEFAULT.rate,
     user_rate: Annotated[int, _limit("user-rate", "The same for a user's key.", 0)] = _DEFAULT.user_rate,
-    cache: Annotated[int, _limit("cache", "MiB of memory for users' search indexes.", 1)] = CACHE_BYTES
-    // _MEBIBYTE,
+    cache: Annotated[int, _limit("cache", "MiB of memory for users' search indexes.", 1)] = _CACHE,
     grace: Annotated[
         int, _limit("grace", "Seconds that open streams get to finish at shutdown.", 1)
     ] = GRACE_SECONDS,
@@ -85,13 +83,8 @@ def serve(
     running.allow_many_streams()
     with options.open(background=True, cache_bytes=cache * _MEBIBYTE) as store:
         options.memory(store)  # Checks the names now, and not in every request.
-        with running.listen(store, host, port) as listener:
-            server = running.server_for(create_app(store, settings), grace)
-            # uvicorn raises a signal again when it has stopped, which would skip closing the store.
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, server.handle_exit)
-            _announce(options, running.url_of(listener), settings)
-            server.run([listener])
+        app = create_app(store, settings)
+        running.serve(app, store, host, port, grace, partial(_announce, options, settings))
 
 
 def _checked_origin(origin: str) -> str:
@@ -113,7 +106,7 @@ def _log_to_stderr() -> None:
     logging.getLogger("backstory").setLevel(logging.INFO)
 
 
-def _announce(options: Options, url: str, settings: ServerSettings) -> None:
+def _announce(options: Options, settings: ServerSettings, url: str) -> None:
     if options.json:
         output.print_json({"url": url})
     else:
@@ -122,7 +115,6 @@ def _announce(options: Options, url: str, settings: ServerSettings) -> None:
             output.say(f"Base URL for clients: {url}/v1 (OpenAI's protocols) or {url} (Anthropic's)")
         else:
             output.say("There is no --upstream, so chats are not proxied.", "dim")
-    sys.stdout.flush()
 
 
 keys = typer.Typer(no_args_is_help=True, help="Create, list and revoke the server's keys.")
@@ -174,10 +166,7 @@ def _revoke(
     """Stop a key from working, on running servers too."""
     with options.open() as store:
         key = access.revoke(store._record.database, id)
-    if options.json:
-        output.print_json(key)
-    else:
-        output.say(f"Revoked key {key.id}, which reached {_reach(key)}.")
+    options.report(key, f"Revoked key {key.id}, which reached {_reach(key)}.")
 
 
 def _reach(key: access.Key) -> str:

@@ -58,12 +58,9 @@ def export(
     """Write the user's space as an archive that `import` reads back, or as Markdown."""
     with options.opened() as (_, memory):
         exported = memory.export(path, format=format)
-    if options.json:
-        output.print_json(exported)
-        return
     nouns = ("conversation", "message", "note", "document")
     counts = ", ".join(output.counted(getattr(exported, f"{noun}s"), noun) for noun in nouns)
-    output.say(f"Wrote {counts} to {exported.path}.")
+    options.report(exported, f"Wrote {counts} to {exported.path}.")
 
 
 def _load(

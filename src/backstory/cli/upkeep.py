@@ -117,7 +117,7 @@ def backup(options: Options, path: Annotated[Path, typer.Argument(help="A new fi
     """Write a consistent copy of the whole store, even while it is in use."""
     with options.opened() as (store, _):
         store.back_up(path)
-    _done(options, f"Backed up to {path}.", path=str(path))
+    options.report({"path": str(path)}, f"Backed up to {path}.")
 
 
 def encrypt(
@@ -134,14 +134,7 @@ def encrypt(
     with options.open() as store:
         store.change_key(key)
     kept = "The store is encrypted. Without the key, nothing in it can be recovered."
-    _done(options, "The store is no longer encrypted." if remove else kept, encrypted=not remove)
-
-
-def _done(options: Options, sentence: str, **result: object) -> None:
-    if options.json:
-        output.print_json(result)
-    else:
-        output.say(sentence)
+    options.report({"encrypted": not remove}, "The store is no longer encrypted." if remove else kept)
 
 
 def _show_backlog(backlog: tuple[Backlog, ...]) -> None:

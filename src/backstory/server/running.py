@@ -1,7 +1,9 @@
 """Runs an app on uvicorn."""
 
+import signal
 import socket
 import sys
+from collections.abc import Callable
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -66,3 +68,17 @@ def server_for(app: ASGIApp, grace: int = GRACE_SECONDS) -> uvicorn.Server:
         timeout_graceful_shutdown=grace,
     )
     return uvicorn.Server(config)
+
+
+def serve(
+    app: ASGIApp, store: Backstory, host: str, port: int, grace: int, listening: Callable[[str], None]
+) -> None:
+    """Until SIGINT or SIGTERM. `listening` gets the URL once requests can be sent to it."""
+    with listen(store, host, port) as listener:
+        server = server_for(app, grace)
+        # uvicorn raises a signal again when it has stopped, which would skip closing the store.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        listening(url_of(listener))
+        sys.stdout.flush()
+        server.run([listener])

@@ -42,10 +42,8 @@ def examples(
             raise InputError(f"user {options.user!r} has no notes to teach; `backstory remember` keeps one")
         output.say(f"Warning: {files.WARNING}", "yellow", errors=True)
     files.write(file, made)
-    if options.json:
-        output.print_json({"file": str(file), "examples": len(made)})
-    else:
-        output.say(f"Wrote {output.counted(len(made), 'example')} to {file}.")
+    sentence = f"Wrote {output.counted(len(made), 'example')} to {file}."
+    options.report({"file": str(file), "examples": len(made)}, sentence)
 
 
 def tune(
@@ -69,7 +67,4 @@ def tune(
             trained.append({"epoch": epoch.number, "loss": epoch.loss, "adapter": str(epoch.adapter)})
             output.say(f"Epoch {epoch.number} of {epochs}: loss {epoch.loss:.3f}", errors=True)
     model = f"local:{tuning.adapter(folder, epochs)}"
-    if options.json:
-        output.print_json({"model": model, "epochs": trained})
-    else:
-        output.say(f"Probe it with --model {model}")
+    options.report({"model": model, "epochs": trained}, f"Probe it with --model {model}")
