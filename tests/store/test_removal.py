@@ -253,6 +253,24 @@ def test_messages_past_the_retention_go_now_and_later(store, memory):
         memory.set_retention(30)
 
 
+def test_retention_takes_whole_conversations_and_openings_with_what_derives_from_them(store):
+    now, library = datetime.now(UTC), store.user("library")
+    old = now - timedelta(days=40)
+    library.add([SECRET, *(f"Filler {number}." for number in range(300))], conversation="old", at=old)
+    library.forget(library.messages()[-1].id)
+    library.add("From now on, answer in Welsh.", conversation="long", at=old)
+    library.add([assistant("Iawn."), user("Still here.")], conversation="long")
+    reader = store.user("reader", include=[library])
+    receipt = reader.context([user(QUESTION)], budget=2_000).receipt
+    assert "marzipanwalrus" in str(reader.get(receipt.id).request)
+
+    removed = Removal(messages=302, conversations=1, notes=1, receipts=1)
+    assert library.set_retention(timedelta(days=30), preview=True) == removed
+    assert library.set_retention(timedelta(days=30)) == removed
+    assert [message.text for message in library.messages()] == ["Still here."]
+    assert (library.notes(ended=True), reader.get(receipt.id).request) == ([], None)
+
+
 def test_consent_is_stored_for_a_space_and_for_a_conversation(location):
     with Backstory(location, background=False) as store:
         store.user("mira").add(SECRET, conversation="before")

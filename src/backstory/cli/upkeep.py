@@ -11,6 +11,7 @@ from rich.progress import Progress, TaskID
 from backstory import Backlog, Backstory, InputError
 from backstory.cli import deleting, output
 from backstory.cli.options import Options, read_key
+from backstory.store.removal import LONGEST_RETENTION
 
 _NEW_KEY_VARIABLE = "BACKSTORY_NEW_KEY"
 
@@ -55,7 +56,9 @@ def settings(
     ] = None,
     retention: Annotated[
         float | None,
-        typer.Option(help="Forget messages after this many days; 0 keeps them.", min=0, max=36_500),
+        typer.Option(
+            help="Forget messages after this many days; 0 keeps them.", min=0, max=LONGEST_RETENTION.days
+        ),
     ] = None,
     yes: deleting.Yes = False,
 ) -> None:

@@ -11,6 +11,7 @@ from backstory.errors import InputError
 from backstory.formats.items import Parsed
 from backstory.formats.results import Skipped
 from backstory.records import Citation, Json, Note, Origin, Settings
+from backstory.store import removal
 from backstory.store.archive import ConversationEntry, DocumentEntry, Entry, MessageEntry, NoteEntry
 from backstory.store.documents import Section
 
@@ -24,7 +25,7 @@ KINDS: dict[str, Any] = {
     "document": DocumentEntry,
 }
 KIND_OF = {entry: kind for kind, entry in KINDS.items()}
-_LONGEST_RETENTION = timedelta(days=36_500).total_seconds()
+_LONGEST_RETENTION = removal.LONGEST_RETENTION.total_seconds()
 _NOTE_KINDS = get_args(get_type_hints(Note)["kind"])
 _NOTE_BODY = {f.name for f in dataclasses.fields(Note)} - {*NoteEntry._fields, "until", "replaced_by"}
 

@@ -15,8 +15,6 @@ from backstory.records import Document, Message, Note, Removal, Settings, Status
 from backstory.store import census, conversations, documents, drafts, messages, notes, removal
 from backstory.times import Time
 
-_LONGEST_RETENTION = timedelta(days=36_500)
-
 
 class Owning(Handle):
     def add_document(self, text: str, *, name: str) -> Document:
@@ -129,11 +127,11 @@ class Owning(Handle):
         Returns what that removed or, with `preview`, what it would.
         """
         if retention is not None and not (
-            isinstance(retention, timedelta) and timedelta() < retention <= _LONGEST_RETENTION
+            isinstance(retention, timedelta) and timedelta() < retention <= removal.LONGEST_RETENTION
         ):
             raise InputError(f"retention is {retention!r:.60}; give a timedelta of up to 100 years, or None")
         with self._space.read() if preview else self._change(create=True) as tx:
-            removed = removal.describe(tx, removal.expired(tx, retention))
+            removed = removal.count(tx, removal.expired(tx, retention))
             if preview:
                 return removed
             tx.settings = replace(tx.settings, retention=retention)

@@ -3,8 +3,9 @@
 import json
 import secrets
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from backstory import limits, times
 from backstory.errors import NotFoundError, StoreError
@@ -15,6 +16,8 @@ from backstory.store.database import Connection, Database
 from backstory.store.keys import to_bytes
 from backstory.store.spaces import Transaction
 
+LONGEST_RETENTION = timedelta(days=36_500)
+
 _PROBES = 200
 _PROBE_CHARACTERS = range(12, 61)
 
@@ -23,25 +26,30 @@ _PROBE_CHARACTERS = range(12, 61)
 class Doomed:
     """What a removal covers, by `seq`."""
 
-    messages: dict[int, Node] = field(default_factory=dict)
+    messages: set[int] = field(default_factory=set)
     conversations: set[int] = field(default_factory=set)
+    """Those that go whole."""
+    shortened: set[int] = field(default_factory=set)
+    """Those that lose only some messages."""
+    beheaded: set[int] = field(default_factory=set)
+    """Those of `shortened` that lose their opening."""
     notes: set[int] = field(default_factory=set)
     documents: set[int] = field(default_factory=set)
     sections: set[int] = field(default_factory=set)
 
-    @property
+    @cached_property
     def sources(self) -> list[int]:
-        return sorted({*self.messages, *self.notes, *self.sections})
+        return sorted([*self.messages, *self.notes, *self.sections])
 
 
 def named(tx: Transaction, ids: Iterable[str]) -> Doomed:
     """The messages, notes, conversations and documents with these ids or names, and what derives from them."""
     doomed = Doomed()
-    said = []
+    seqs = []
     for id in ids:
         known = limits.checked_id(id)
         if rows := tx.db.run("SELECT seq FROM messages WHERE space = ? AND id = ?", tx.space, known):
-            said.append(rows[0][0])
+            seqs.append(rows[0][0])
         elif note := notes.get(tx, known):
             doomed.notes.add(note.seq)
         elif tree := conversations.find(tx, id):
@@ -50,23 +58,28 @@ def named(tx: Transaction, ids: Iterable[str]) -> Doomed:
             doomed.documents.add(document.seq)
         else:
             raise NotFoundError(f"this memory has no message, note, conversation or document {id!r:.80}")
-    copies = branches.lineages(tx, (node.lineage for node in branches.fetch(tx, said)))
+    copies = branches.lineages(tx, (node.lineage for node in branches.fetch(tx, seqs)))
     # An edit stores the rest of the chat again, and leaves the same words on the branch that it retires.
     places = {(node.conversation, node.fingerprint) for node in copies}
     alike = branches.matching(tx, (node.fingerprint for node in copies))
     twins = [node for node in alike if node.retired and (node.conversation, node.fingerprint) in places]
-    return _with_derived(tx, doomed, copies + twins)
+    said = copies + twins
+    return _with_derived(tx, doomed, {node.seq for node in said}, {node.conversation for node in said})
 
 
 def expired(tx: Transaction, retention: timedelta | None) -> Doomed:
+    """Most conversations expire whole, and their messages are then never looked at one by one."""
     if retention is None:
         return Doomed()
-    rows = tx.db.run(
-        "SELECT seq FROM messages WHERE space = ? AND at <= ? AND body IS NOT NULL",
-        tx.space,
-        times.micros(times.now() - retention),
+    cutoff = times.micros(times.now() - retention)
+    aged = tx.db.run(
+        "SELECT conversation, max(at) FROM messages WHERE space = ? AND body IS NOT NULL "
+        "GROUP BY conversation HAVING min(at) <= ?",
+        *(tx.space, cutoff),
     )
-    return _with_derived(tx, Doomed(), branches.fetch(tx, [seq for (seq,) in rows]))
+    whole = {conversation for conversation, latest in aged if latest <= cutoff}
+    partly = {conversation for conversation, latest in aged if latest > cutoff}
+    return _with_derived(tx, Doomed(conversations=whole), _seqs(tx, partly, "at <= ?", cutoff), partly)
 
 
 def earliest(tx: Transaction) -> datetime | None:
@@ -74,20 +87,34 @@ def earliest(tx: Transaction) -> datetime | None:
     return None if at is None else times.restore(at)
 
 
-def _with_derived(tx: Transaction, doomed: Doomed, said: list[Node]) -> Doomed:
-    chosen = {node.seq for node in said}
-    for conversation in {node.conversation for node in said} | doomed.conversations:
-        tree = [node for node in branches.of_conversation(tx, conversation) if not node.forgotten]
-        gone = tree if conversation in doomed.conversations else _with_replies(tree, chosen)
-        doomed.messages |= {node.seq: node for node in gone}
-        if len(gone) == len(tree) and tree:
-            doomed.conversations.add(conversation)
-    rows = tx.db.run(
-        "SELECT note FROM citations WHERE space = ? AND source IN (??) "
-        "UNION SELECT seq FROM notes WHERE space = ? AND conversation IN (??)",
-        *(tx.space, list(doomed.messages), tx.space, list(doomed.conversations)),
+def _seqs(tx: Transaction, trees: Collection[int], where: str = "1 = 1", *parameters: object) -> set[int]:
+    """Of the messages in these conversations."""
+    # The order makes SQLite use the index on conversations, which without statistics it may pass over.
+    sql = (
+        f"SELECT seq FROM messages WHERE space = ? AND conversation IN (??) AND {where} ORDER BY conversation"
     )
-    for stored in notes.fetch(tx, [seq for (seq,) in rows]):
+    return {seq for (seq,) in tx.db.run(sql, tx.space, sorted(trees), *parameters)}
+
+
+def _with_derived(tx: Transaction, doomed: Doomed, chosen: set[int], trees: set[int]) -> Doomed:
+    """`chosen` are messages, and `trees` the conversations that they are in."""
+    doomed.messages = _seqs(tx, doomed.conversations) - _seqs(tx, doomed.conversations, "body IS NULL")
+    for conversation in trees - doomed.conversations:
+        tree = [node for node in branches.of_conversation(tx, conversation) if not node.forgotten]
+        if gone := _with_replies(tree, chosen):
+            doomed.messages.update(node.seq for node in gone)
+            (doomed.conversations if len(gone) == len(tree) else doomed.shortened).add(conversation)
+        if any(node.depth == 0 for node in gone) and conversation in doomed.shortened:
+            doomed.beheaded.add(conversation)
+    cited = tx.db.run(
+        "SELECT note, source FROM citations WHERE space = ? AND source BETWEEN ? AND ?",
+        *(tx.space, min(doomed.messages, default=0), max(doomed.messages, default=0)),
+    )
+    local = tx.db.run(
+        "SELECT seq FROM notes WHERE space = ? AND conversation IN (??)", tx.space, list(doomed.conversations)
+    )
+    drawn = {note for note, source in cited if source in doomed.messages}
+    for stored in notes.fetch(tx, drawn | {seq for (seq,) in local}):
         quotes = zip(stored.sources, stored.note.sources, strict=True)
         # A rule that was also said elsewhere, in the very same words, rests on that from now on.
         repeated = any(
@@ -109,21 +136,23 @@ def _with_replies(tree: list[Node], chosen: set[int]) -> list[Node]:
     return [n for n in tree if n.seq in chosen or (n.origin in replying and turn[n.seq] in answered)]
 
 
-def describe(tx: Transaction, doomed: Doomed) -> Removal:
-    shown_in = _shown_in(tx, doomed)
+def count(tx: Transaction, doomed: Doomed) -> Removal:
     return Removal(
         messages=len(doomed.messages),
         conversations=len(doomed.conversations),
         notes=len(doomed.notes),
         documents=len(doomed.documents),
-        receipts=receipts.count_with_text(tx, shown_in),
-        related=_related(tx, doomed),
+        receipts=receipts.count_with_text(tx, _shown_in(tx, doomed)),
     )
+
+
+def describe(tx: Transaction, doomed: Doomed) -> Removal:
+    return replace(count(tx, doomed), related=_related(tx, doomed))
 
 
 def remove(tx: Transaction, doomed: Doomed) -> None:
     receipts.blank(tx, _shown_in(tx, doomed))
-    touched = list({node.conversation for node in doomed.messages.values()})
+    touched = doomed.conversations | doomed.shortened
     for sql, seqs in (
         ("UPDATE messages SET body = NULL WHERE space = ? AND seq IN (??)", doomed.messages),
         ("DELETE FROM summaries WHERE space = ? AND conversation IN (??)", touched),
@@ -135,9 +164,7 @@ def remove(tx: Transaction, doomed: Doomed) -> None:
         tx.db.run(sql, tx.space, list(seqs))
     for document in doomed.documents:
         documents.delete(tx, document)
-    # A chat's title is made from its opening.
-    opened = {node.conversation for node in doomed.messages.values() if node.depth == 0}
-    conversations.drop_titles(tx, opened - doomed.conversations)
+    conversations.drop_titles(tx, doomed.beheaded)  # A chat's title is made from its opening.
     owe_scrub(tx.db)
 
 
@@ -148,15 +175,25 @@ def blank_windows(tx: Transaction, seqs: Collection[int]) -> None:
 
 def _shown_in(tx: Transaction, doomed: Doomed) -> set[tuple[int, int]]:
     """The conversations, each with its space, whose windows may hold any of the text."""
-    own = {node.conversation for node in doomed.messages.values()} | doomed.conversations
+    own = doomed.conversations | doomed.shortened
     # An application may have pasted it into a request itself, from a search or from a note.
     texts = [source.text[: _PROBE_CHARACTERS.stop] for source in sources.fetch(tx, doomed.sources[:_PROBES])]
     probes = [
         to_bytes(json.dumps(t, ensure_ascii=False)[1:-1]) for t in texts if len(t) >= _PROBE_CHARACTERS.start
     ]
     own |= receipts.containing(tx, probes, own)
-    showings = receipts.showings(tx, doomed.sources)
-    return {(tx.space, conversation) for conversation in own} | {(s.space, s.conversation) for s in showings}
+    windowed = tx.db.run("SELECT DISTINCT conversation FROM receipts WHERE space = ?", tx.space)
+    return {(tx.space, conversation) for (conversation,) in windowed if conversation in own} | {
+        (showing.space, showing.conversation) for showing in _showings(tx, doomed)
+    }
+
+
+def _showings(tx: Transaction, doomed: Doomed) -> list[receipts.Showing]:
+    """Few sources were ever shown, so a large removal first finds out which."""
+    if len(seqs := doomed.sources) > _PROBES:
+        rows = tx.db.run("SELECT DISTINCT source FROM showings WHERE source_space = ?", tx.space)
+        seqs = list({source for (source,) in rows}.intersection(seqs))
+    return receipts.showings(tx, seqs)
 
 
 def _related(tx: Transaction, doomed: Doomed) -> tuple[str, ...]:
@@ -164,10 +201,10 @@ def _related(tx: Transaction, doomed: Doomed) -> tuple[str, ...]:
     versions = [each for key in {n.note.key for n in noted} if key for each in notes.with_key(tx, key)]
     cited = {source for note in noted for source in note.sources}
     found = messages.fetch(tx, cited)
-    alike = branches.matching(tx, (node.fingerprint for node in doomed.messages.values()))
+    alike = branches.matching(tx, (node.fingerprint for node in branches.fetch(tx, doomed.messages)))
     repeats = messages.fetch(tx, [node.seq for node in alike if node.seq not in doomed.messages][:_PROBES])
     found += [each for each in repeats if len(each.message.text) >= _PROBE_CHARACTERS.start]
-    for showing in receipts.showings(tx, doomed.sources):
+    for showing in _showings(tx, doomed):
         if showing.space == tx.space:
             found += messages.select(tx, "m.conversation = ? AND m.receipt = ?", *showing[1:])
     ids = [each.message.id for each in found if each.seq not in doomed.messages]

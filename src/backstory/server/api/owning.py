@@ -10,6 +10,7 @@ from backstory.errors import InputError
 from backstory.records import Document, Removal, Status
 from backstory.server.api.paging import Page, Paging
 from backstory.server.api.routing import Body, Own, Who, router_for
+from backstory.store.removal import LONGEST_RETENTION
 
 router = router_for("Your data")
 
@@ -80,7 +81,7 @@ def set_capture(memory: Own, body: CaptureBody) -> Settings:
 
 
 class RetentionBody(Body):
-    days: Annotated[float, Field(gt=0, le=36_500)] | None
+    days: Annotated[float, Field(gt=0, le=LONGEST_RETENTION.days)] | None
     preview: bool = False
 
 

@@ -10,9 +10,10 @@ from backstory.memory import Memory
 from backstory.records import Document, Message, Note, Removal
 from backstory.server.pages import conversations, routing, wording
 from backstory.server.pages.visit import Visit
+from backstory.store.removal import LONGEST_RETENTION
 
 _RELATED = 50
-_MOST_DAYS = 36_500
+_MOST_DAYS = LONGEST_RETENTION.days
 
 
 class Subject(NamedTuple):
