@@ -11,7 +11,6 @@ from backstory.formats.writing import Deleted
 from backstory.records import Citation, Settings
 from backstory.store import archive as record
 from backstory.store import (
-    branches,
     conversations,
     documents,
     drafts,
@@ -21,7 +20,14 @@ from backstory.store import (
     outlines,
     removal,
 )
-from backstory.store.archive import ConversationEntry, DocumentEntry, Entry, MessageEntry, NoteEntry
+from backstory.store.archive import (
+    ConversationEntry,
+    DocumentEntry,
+    Entry,
+    MessageBatch,
+    MessageEntry,
+    NoteEntry,
+)
 from backstory.store.documents import Section
 from backstory.store.drafts import Draft
 from backstory.store.outlines import Outline
@@ -103,17 +109,25 @@ class _Restoration:
 
     def write(self, tx: Transaction, batch: list[_Ready]) -> None:
         tx.restoring = True
+        entries = [ready.entry for ready in batch if isinstance(ready, _Message)]
+        said = MessageBatch(
+            tx,
+            {self._aliases.get(id, id) for e in entries for id in (e.id, e.parent, e.copy_of) if id},
+            (messages.retry_hash(tx, entry.conversation, entry.key) for entry in entries),
+        )
         for ready in batch:
             if isinstance(ready, Settings):
                 self._settings = ready
             elif isinstance(ready, ConversationEntry):
                 self._conversation(tx, ready)
             elif isinstance(ready, _Message):
-                self._count(self._message(tx, *ready))
+                self._count(self._message(tx, said, *ready))
             elif isinstance(ready, NoteEntry):
+                said.flush()
                 self._count(self._note(tx, ready))
             else:
                 self._count(*self._document(tx, ready))
+        said.flush()
 
     def finish(self, tx: Transaction) -> None:
         """Settings come last, so that switching capture off does not keep the archive itself out."""
@@ -149,32 +163,29 @@ class _Restoration:
         if tx.settings.capture and not conversations.find(tx, entry.name):
             conversations.ensure(tx, entry.name, entry.title)
 
-    def _message(self, tx: Transaction, entry: MessageEntry, draft: Draft) -> str:
-        found = self._find(tx, entry.id, entry.parent, entry.copy_of)
-        retry_hash = messages.retry_hash(tx, entry.conversation, entry.key)
-        if same := found.get(entry.id) or outlines.by_retry_hash(tx, [retry_hash]).get(retry_hash):
+    def _message(self, tx: Transaction, said: MessageBatch, entry: MessageEntry, draft: Draft) -> str:
+        known, above, original = (
+            said.by_id.get(self._aliases.get(id, id)) if id else None
+            for id in (entry.id, entry.parent, entry.copy_of)
+        )
+        if same := known or said.by_retry_hash.get(messages.retry_hash(tx, entry.conversation, entry.key)):
             if same.id != entry.id:
                 self._aliases[entry.id] = same.id
             if entry.retired and not same.retired:
                 self._abandoned.add(same.seq)
             return "known"
-        original = found.get(entry.copy_of)
         if original and original.forgotten:
             return "known"
-        if not conversations.captures(tx, entry.conversation):
+        if (tree := said.tree(entry.conversation)) is None:
             return "withheld"
 
-        tree = conversations.ensure(tx, entry.conversation)
-        above = found.get(entry.parent)
         parent = above.seq if above and above.conversation == tree.seq and not above.aside else None
         if not entry.retired and parent != tree.head:
             if tree.head in self._abandoned:
-                self._tally.counts["retired"] += branches.switch(tx, tree.seq, parent)
+                self._tally.counts["retired"] += said.switch(tree, parent)
             else:  # The conversation went on here too, and nothing of that is lost.
                 parent = tree.head
-        seq = record.put_message(tx, tree, entry, draft, parent, original and original.seq)
-        if not entry.retired and not draft.aside:
-            conversations.set_head(tx, tree.seq, seq)
+        said.put(tree, entry, draft, parent, original.seq if original else None)
         self._tally.conversations.add(tree.seq)
         return "messages"
 
@@ -216,8 +227,8 @@ class _Restoration:
         id = None if documents.find(tx, entry.id) else entry.id
         return writing.put_document(tx, entry.name, entry.sections, entry.at, self._deleted, id)
 
-    def _find(self, tx: Transaction, *ids: str | None) -> dict[str | None, Outline]:
+    def _find(self, tx: Transaction, *ids: str) -> dict[str, Outline]:
         """The messages that have these ids in the archive."""
-        here = {id: self._aliases.get(id, id) for id in ids if id is not None}
+        here = {id: self._aliases.get(id, id) for id in ids}
         found = outlines.by_id(tx, here.values())
         return {id: found[alias] for id, alias in here.items() if alias in found}

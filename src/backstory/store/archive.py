@@ -1,15 +1,17 @@
 """The whole record of a space, row for row: reading it out in order, and putting it back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from backstory import times
 from backstory.records import Citation, Json, Note, Origin
-from backstory.store import conversations, documents, messages, notes
+from backstory.store import branches, conversations, documents, messages, notes, outlines
 from backstory.store.conversations import Tree
+from backstory.store.database import Row
 from backstory.store.documents import Section
 from backstory.store.drafts import Draft, plain_message
+from backstory.store.outlines import Outline
 from backstory.store.spaces import Source, Transaction
 
 _PAGE = 500
@@ -129,31 +131,6 @@ def size(tx: Transaction) -> int:
     )
 
 
-def put_message(
-    tx: Transaction, tree: Tree, entry: MessageEntry, draft: Draft, parent: int | None, original: int | None
-) -> int:
-    """Write one message after `parent`, and return its `seq`. The caller moves the conversation's head."""
-    seq = tx.allocate()
-    tx.db.run(
-        "INSERT INTO messages (space, seq, id, conversation, parent, fingerprint, retry_hash, original, "
-        "retired, origin, at, utc_offset, dated, recorded, body, depth) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, CASE WHEN ? = 0 THEN "
-        "coalesce((SELECT p.depth + 1 FROM messages p WHERE p.space = ? AND p.seq = ?), 0) END)",
-        *(tx.space, seq, entry.id, tree.seq, parent, tx.vault.hash(draft.identity)),
-        *(messages.retry_hash(tx, tree.name, draft.key), original, int(entry.retired), entry.origin),
-        *(times.micros(entry.at), times.offset(entry.at), int(entry.dated), times.micros(entry.recorded)),
-        *(messages.pack(tx, draft), int(draft.aside), tx.space, parent),
-    )
-    if draft.text and not draft.aside:
-        said = (entry.at, entry.dated, draft.text)
-        tx.written.append(
-            Source(seq, entry.id, "message", entry.origin, draft.speaker, tree.seq, tree.name, *said)
-        )
-    if entry.retired or original is not None:
-        tx.revision += 1
-    return seq
-
-
 def put_note(tx: Transaction, entry: NoteEntry) -> int:
     """Write a note without its sources, and return its `seq`."""
     note = Note(
@@ -169,3 +146,80 @@ def put_note(tx: Transaction, entry: NoteEntry) -> int:
     if entry.ended:
         notes.set_ended(tx, seq, entry.ended)
     return seq
+
+
+class MessageBatch:
+    """Puts back many messages in a few statements. Call `flush` before anything else reads or changes them."""
+
+    def __init__(self, tx: Transaction, ids: Iterable[str], retry_hashes: Iterable[int | None]) -> None:
+        """Takes all the ids and retry keys that the batch will ask for."""
+        self._tx = tx
+        self.by_id = outlines.by_id(tx, ids)
+        self.by_retry_hash = outlines.by_retry_hash(tx, retry_hashes)
+        self._trees: dict[str, Tree | None] = {}
+        self._rows: list[Row] = []
+        self._heads: dict[int, int] = {}
+        self._depths: dict[int, int] = {}
+
+    def tree(self, name: str) -> Tree | None:
+        """The conversation, created if there is none; `None` if capture is off for it."""
+        if name not in self._trees:
+            captured = conversations.captures(self._tx, name)
+            self._trees[name] = conversations.ensure(self._tx, name) if captured else None
+        return self._trees[name]
+
+    def put(
+        self, tree: Tree, entry: MessageEntry, draft: Draft, parent: int | None, original: int | None
+    ) -> None:
+        tx, seq = self._tx, self._tx.allocate()
+        fingerprint, retry_hash = tx.vault.hash(draft.identity), messages.retry_hash(tx, tree.name, draft.key)
+        at, depth = times.micros(entry.at), None if draft.aside else self._depth_below(parent)
+        self._rows.append(
+            (
+                *(tx.space, seq, entry.id, tree.seq, parent, depth, fingerprint, retry_hash, original, None),
+                *(int(entry.retired), entry.origin, at, times.offset(entry.at), int(entry.dated)),
+                *(times.micros(entry.recorded), messages.pack(tx, draft)),
+            )
+        )
+        said = at if entry.dated else None
+        self._know(
+            Outline(seq, entry.id, tree.seq, fingerprint, retry_hash, said, entry.retired, draft.aside, False)
+        )
+        if depth is not None:
+            self._depths[seq] = depth
+            if not entry.retired:
+                self._heads[tree.seq], self._trees[tree.name] = seq, tree._replace(head=seq)
+            if draft.text:
+                spoken = (entry.origin, draft.speaker, tree.seq, tree.name, entry.at, entry.dated, draft.text)
+                tx.written.append(Source(seq, entry.id, "message", *spoken))
+        if entry.retired or original is not None:
+            tx.revision += 1
+
+    def switch(self, tree: Tree, tip: int | None) -> int:
+        """As `branches.switch`."""
+        self.flush()
+        retired = branches.switch(self._tx, tree.seq, tip)
+        self._trees[tree.name] = tree._replace(head=tip)
+        for outline in outlines.of_conversation(self._tx, tree.seq):
+            self._know(outline)
+        return retired
+
+    def flush(self) -> None:
+        if self._rows:
+            self._tx.db.run_many(messages.INSERT, self._rows)
+        for conversation, head in self._heads.items():
+            conversations.set_head(self._tx, conversation, head)
+        self._rows, self._heads = [], {}
+
+    def _know(self, outline: Outline) -> None:
+        self.by_id[outline.id] = outline
+        if outline.retry_hash is not None:
+            self.by_retry_hash[outline.retry_hash] = outline
+
+    def _depth_below(self, parent: int | None) -> int:
+        if parent is None:
+            return 0
+        if parent not in self._depths:
+            [node] = branches.fetch(self._tx, [parent])
+            self._depths[parent] = node.depth or 0
+        return self._depths[parent] + 1
