@@ -1,13 +1,18 @@
-"""Routes that delete, set what is kept, and say what is held."""
+"""Routes that import, export, delete, set what is kept, and say what is held."""
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Annotated
 
+from fastapi import UploadFile
+from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from backstory.errors import InputError
+from backstory.formats.dates import DateOrder
+from backstory.formats.results import ExportFormat, Loaded
 from backstory.records import Document, Removal, Status
+from backstory.server import transfers
 from backstory.server.api.paging import Page, Paging
 from backstory.server.api.routing import Body, Own, Who, router_for
 from backstory.store.removal import LONGEST_RETENTION
@@ -24,6 +29,24 @@ class DocumentBody(Body):
 def add_document(memory: Own, body: DocumentBody) -> Document:
     """Add a document, or replace the one of that name."""
     return memory.add_document(**dict(body))
+
+
+@router.post("/import")
+def load(
+    memory: Own, file: UploadFile, conversation: str | None = None, date_order: DateOrder | None = None
+) -> Loaded:
+    """Read an archive, chat messages, another product's export, a document, or a zip of them."""
+    return transfers.Upload(file).load(memory, conversation=conversation, date_order=date_order)
+
+
+@router.get(
+    "/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {media_type: {} for _, media_type in transfers.EXPORTS.values()}}},
+)
+def export(memory: Own, format: ExportFormat = "archive") -> StreamingResponse:
+    """Everything in this space: as an archive for `import`, or as Markdown."""
+    return transfers.download(memory, format)
 
 
 class ForgetBody(Body):

@@ -1,16 +1,10 @@
 """The page about a space's data, with export and the capture switch."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from starlette.responses import Response
 
-from starlette.responses import Response, StreamingResponse
-
-from backstory import times
+from backstory.server import transfers
 from backstory.server.pages import routing
 from backstory.server.pages.visit import Visit
-
-_CHUNK = 1 << 20
 
 
 def data(visit: Visit) -> Response:
@@ -18,25 +12,7 @@ def data(visit: Visit) -> Response:
 
 
 def export(visit: Visit) -> Response:
-    markdown = visit.get("format") == "markdown"
-    # The folder goes when this object does, so a download that is cut off leaves no copy either.
-    folder = TemporaryDirectory(prefix="backstory-")
-    path = Path(folder.name, f"backstory-{times.now():%Y-%m-%d}.{'md' if markdown else 'jsonl'}")
-    try:
-        visit.memory.export(path)
-    except BaseException:
-        folder.cleanup()
-        raise
-
-    def chunks() -> Iterator[bytes]:
-        with folder, path.open("rb") as file:
-            yield from iter(lambda: file.read(_CHUNK), b"")
-
-    headers = {
-        "Content-Disposition": f'attachment; filename="{path.name}"',
-        "Content-Length": str(path.stat().st_size),
-    }
-    return StreamingResponse(chunks(), media_type="application/octet-stream", headers=headers)
+    return transfers.download(visit.memory, "markdown" if visit.get("format") == "markdown" else "archive")
 
 
 def capture(visit: Visit) -> Response:

@@ -1,24 +1,19 @@
 """Imports an uploaded file. Its page is sent while it runs, so progress needs no script and no shared state."""
 
 import logging
-import os
-import shutil
 import threading
 from collections.abc import Iterator
-from pathlib import Path, PureWindowsPath
-from tempfile import TemporaryDirectory
-from typing import cast
 
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
 from backstory.errors import InputError
-from backstory.formats.dates import DateOrder
 from backstory.formats.results import Loaded
 from backstory.memory import Memory
 from backstory.server import refusals, watching
 from backstory.server.pages import data, rendering, routing
 from backstory.server.pages.visit import Visit
+from backstory.server.transfers import Upload
 
 log = logging.getLogger(__name__)
 
@@ -30,23 +25,12 @@ _REPEAT_TICKS = 50
 class Run:
     """One import, on a thread of its own so that leaving the page does not stop it."""
 
-    def __init__(self, memory: Memory, upload: UploadFile, date_order: DateOrder | None) -> None:
-        self.name = PureWindowsPath(upload.filename or "").name  # Takes either kind of slash for a separator.
+    def __init__(self, memory: Memory, upload: Upload, date_order: str | None) -> None:
+        self.name = upload.name
         self.loaded: Loaded | None = None
         self.problem = ""
         self._percent = 0
-        self._folder = TemporaryDirectory(prefix="backstory-")
-        path = Path(self._folder.name, self.name)
-        try:
-            with path.open("xb") as file:
-                shutil.copyfileobj(upload.file, file)
-        except (OSError, ValueError) as error:
-            self._folder.cleanup()
-            cause = error.strerror if isinstance(error, OSError) else "its name is not valid"
-            raise InputError(
-                f"the upload could not be saved ({cause}); rename it, or free some space"
-            ) from None
-        self._thread = threading.Thread(target=self._load, args=(memory, path, date_order), daemon=True)
+        self._thread = threading.Thread(target=self._load, args=(memory, upload, date_order), daemon=True)
         self._thread.start()
 
     def progress(self) -> Iterator[int]:
@@ -58,28 +42,23 @@ class Run:
             self._thread.join(_TICK_SECONDS)
             ticks += 1
 
-    def as_uploaded(self, message: str) -> str:
-        """A message of the importer's, with the file named as its owner knows it."""
-        return message.replace(self._folder.name + os.sep, "")
-
-    def _load(self, memory: Memory, path: Path, date_order: DateOrder | None) -> None:
+    def _load(self, memory: Memory, upload: Upload, date_order: str | None) -> None:
         def report(done: int, total: int) -> None:
             self._percent = 100 * done // (total or 1)
 
-        with self._folder:
-            try:
-                self.loaded = memory.load(path, date_order=date_order, progress=report)
-            except Exception as error:
-                status, self.problem = refusals.explain(error)
-                if status >= 500:
-                    log.error("an import failed: %s", watching.without_text(error))
+        try:
+            self.loaded = upload.load(memory, date_order=date_order, progress=report)
+        except Exception as error:
+            status, self.problem = refusals.explain(error)
+            if status >= 500:
+                log.error("an import failed: %s", watching.without_text(error))
 
 
 def start(visit: Visit) -> Response:
     upload = visit.form.get("file")
     if not isinstance(upload, UploadFile) or not upload.filename:
         raise InputError("no file came with the form; choose one to import")
-    run = Run(visit.memory, upload, cast(DateOrder | None, visit.get("date_order") or None))
+    run = Run(visit.memory, Upload(upload), visit.get("date_order") or None)
     return rendering.stream("import.html", visit=visit, url=visit.url, run=run)
 
 
