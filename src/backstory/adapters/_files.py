@@ -112,7 +112,11 @@ class Files:
         return f"Edited {path}."
 
     def _forget(self, files: dict[str, Note]) -> None:
-        versions = [note for note in self._memory.notes(ended=True) if note.key in files and _is_own(note)]
+        versions = [
+            note
+            for note in self._memory.notes(ended=True)
+            if note.key in files and keeping.is_the_models(note)
+        ]
         self._memory.forget(*(note.id for note in versions))
 
     def _under(self, path: str) -> dict[str, Note]:
@@ -162,12 +166,8 @@ def _note_text(path: str, text: str) -> str:
     return f"{path}\n{text}"
 
 
-def _is_own(note: Note) -> bool:
-    return note.origin == "assistant" and not keeping.vouched(note)
-
-
 def _own(note: Note) -> Note:
-    if not _is_own(note):
+    if not keeping.is_the_models(note):
         raise InputError(f"the user wrote or confirmed {note.key}, so only they can change it")
     return note
 

@@ -108,7 +108,11 @@ def counts_of(removal: Removal) -> str:
 def _report(options: Options, removal: Removal, verb: str) -> None:
     if options.json:
         output.print_json(removal)
-        return
+    else:
+        tell(verb, removal)
+
+
+def tell(verb: str, removal: Removal) -> None:
     output.say(f"{verb} {counts_of(removal)}.")
     if removal.related:
         output.say(f"These stay, and may hold the same fact: {' '.join(removal.related)}")

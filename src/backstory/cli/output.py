@@ -4,15 +4,13 @@ import json
 import re
 import sys
 from collections.abc import Iterable
-from dataclasses import fields, is_dataclass
-from datetime import datetime, timedelta
-from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from backstory import Hit, Note, Receipt
+from backstory.formats import plain
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _METER_CELLS = 40
@@ -39,7 +37,7 @@ def say(text: object = "", style: str = "", *, errors: bool = False) -> None:
 
 
 def print_json(value: object) -> None:
-    sys.stdout.write(json.dumps(value, default=_plain, indent=2) + "\n")
+    sys.stdout.write(json.dumps(value, default=plain.default, indent=2) + "\n")
 
 
 def table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
@@ -91,11 +89,3 @@ def meter(receipt: Receipt) -> None:
     say(f"{receipt.tokens:,} of {receipt.budget:,} tokens; the whole history would take {receipt.full:,}")
     for omission in receipt.left_out:
         say(f"Left out: {omission.what} ({omission.count:,}, {omission.tokens:,} tokens)", "dim")
-
-
-def _plain(value: Any) -> Any:
-    if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, timedelta):
-        return value.total_seconds()
-    return value.isoformat() if isinstance(value, datetime) else dict(value)

@@ -74,12 +74,11 @@ def settings(
                 deleting.ask("forget", expiring)
             memory.set_retention(period)
         found = memory.settings()
+    days = found.retention / timedelta(days=1) if found.retention else None
     if options.json:
-        output.print_json(found)
+        output.print_json({"capture": found.capture, "retention_days": days})
         return
-    kept = (
-        f"for {found.retention / timedelta(days=1):g} days" if found.retention else "until they are forgotten"
-    )
+    kept = f"for {days:g} days" if days else "until they are forgotten"
     output.say(f"Capture is {'on' if found.capture else 'off'}. Messages are kept {kept}.")
     if conversation is not None:
         output.say(f"Capture for conversation {conversation!r} is set to {capture}.")

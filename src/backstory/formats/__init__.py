@@ -1,1 +1,1 @@
-
+"""Importers for other products' files, and Backstory's own archive."""

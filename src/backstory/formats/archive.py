@@ -3,11 +3,12 @@
 import dataclasses
 import json
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any, get_args, get_type_hints
 
 from backstory import limits, times
 from backstory.errors import InputError
+from backstory.formats import plain
 from backstory.formats.items import Parsed
 from backstory.formats.results import Skipped
 from backstory.records import Citation, Json, Note, Origin, Settings
@@ -43,11 +44,7 @@ def lines(settings: Settings, entries: Iterable[Entry]) -> Iterator[str]:
     yield _line({"type": "end", "entries": count})
 
 
-def _plain(value: datetime | Citation) -> object:
-    return value.isoformat() if isinstance(value, datetime) else dataclasses.asdict(value)
-
-
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain).encode
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=plain.default).encode
 
 
 def _line(record: Json) -> str:

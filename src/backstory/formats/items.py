@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from backstory.errors import InputError
 from backstory.formats.results import Skipped
-from backstory.records import Json, Origin
+from backstory.records import Json
 
 
 class Parsed(NamedTuple):
@@ -53,7 +53,6 @@ class Memo(NamedTuple):
     at: datetime | None = None
     key: str | None = None
     expires: datetime | None = None
-    origin: Origin = "assistant"
 
 
 class Text(NamedTuple):

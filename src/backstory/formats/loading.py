@@ -13,7 +13,6 @@ from backstory.formats.items import Archive, Caution
 from backstory.formats.results import Loaded, Skipped
 from backstory.formats.tally import Tally
 from backstory.formats.writing import Deleted, Writer
-from backstory.limits import checked_path
 from backstory.records import Document
 from backstory.store import documents
 from backstory.store.spaces import Space
@@ -31,7 +30,7 @@ def load(
     progress: Callable[[int, int], None] | None = None,
 ) -> Loaded:
     """Read a file, folder or zip. What cannot be read is skipped; if that is everything, it is an error."""
-    root = checked_path(path)
+    root = limits.checked_path(path)
     if conversation is not None:
         limits.checked_name(conversation, "conversation")
     if date_order not in (None, "dmy", "mdy"):

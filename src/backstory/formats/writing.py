@@ -99,7 +99,7 @@ class Writer:
             return
         at = memo.at or self._now
         notes.insert(
-            tx, Note(notes.new_id(), memo.text, memo.origin, at, self._now, memo.key, expires=memo.expires)
+            tx, Note(notes.new_id(), memo.text, "assistant", at, self._now, memo.key, expires=memo.expires)
         )
         self._tally.counts["notes"] += 1
 

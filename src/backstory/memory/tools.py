@@ -118,13 +118,13 @@ class Tools:
     def _forget(self, id: str) -> str:
         versions = {note.replaced_by: note for note in self._memory.notes(ended=True)}
         doomed = [self._own(id)]
-        while (earlier := versions.get(doomed[-1])) and _is_own(earlier):
+        while (earlier := versions.get(doomed[-1])) and keeping.is_the_models(earlier):
             doomed.append(earlier.id)
         self._memory.forget(*doomed)
         return "Forgotten."
 
     def _own(self, id: str) -> str:
-        if not _is_own(self._memory.get(id)):
+        if not isinstance(note := self._memory.get(id), Note) or not keeping.is_the_models(note):
             raise InputError("you can change only notes that you saved and that the user has not confirmed")
         return id
 
@@ -145,10 +145,6 @@ class Tools:
         if len(lines) < len(said):
             lines.append(f'For earlier messages, call again with before="{said[len(lines) - 1].id}".')
         return "\n".join(lines) or "There are no such messages."
-
-
-def _is_own(note: object) -> bool:
-    return isinstance(note, Note) and note.origin == "assistant" and not keeping.vouched(note)
 
 
 def _required(parameters: dict[str, str]) -> list[str]:

@@ -111,6 +111,11 @@ def vouched(note: Note) -> bool:
     return _trust(note) == TRUST["user"]
 
 
+def is_the_models(note: Note) -> bool:
+    """Whether a model may change it: the assistant saved it, and nobody has confirmed it."""
+    return note.origin == "assistant" and not vouched(note)
+
+
 def _trust(note: Note) -> int:
     return TRUST["user" if note.confirmed else note.origin]
 

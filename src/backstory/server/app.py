@@ -19,4 +19,4 @@ def create_app(store: Backstory, settings: ServerSettings) -> ASGIApp:
     api.install(app)
     pages.install(app)
     proxy.install(app, store, settings)
-    return Watch(Guard(app, store, settings, sign_in="/inspector/sign-in"), metrics)
+    return Watch(Guard(app, store, settings, sign_in=pages.signing.PATH), metrics)

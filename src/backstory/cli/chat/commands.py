@@ -86,10 +86,7 @@ class Commands:
         ):
             output.say("Nothing was forgotten.")
             return
-        removed = self._talk.forget(list(found))
-        output.say(f"Forgot {deleting.counts_of(removed)}.")
-        if removed.related:
-            output.say(f"These stay, and may hold the same fact: {' '.join(removed.related)}")
+        deleting.tell("Forgot", self._talk.forget(list(found)))
 
     def _brief(self) -> None:
         brief = self._talk.memory.brief(self._talk.conversation) if self._talk.history else None

@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, is_dataclass
-from datetime import datetime
+from dataclasses import dataclass
 from functools import wraps
 from typing import Annotated, Any, Generic, TypeVar, get_args
 
@@ -13,6 +12,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field
 
 from backstory.errors import InputError
+from backstory.formats import plain
 from backstory.memory import Memory
 from backstory.records import Mode
 from backstory.server.callers import Caller, caller_of, memory_for
@@ -109,15 +109,11 @@ class _Route(APIRoute):
 
 def _json(result: object) -> str:
     try:
-        return json.dumps(result, default=_plain, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+        return json.dumps(
+            result, default=plain.default, ensure_ascii=False, separators=(",", ":"), allow_nan=False
+        )
     except ValueError:  # Python clients can store a NaN in a message, and other languages refuse to read one.
-        return _json(json.loads(json.dumps(result, default=_plain), parse_constant=lambda _: None))
-
-
-def _plain(value: Any) -> Any:
-    if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    return value.isoformat() if isinstance(value, datetime) else dict(value)
+        return _json(json.loads(json.dumps(result, default=plain.default), parse_constant=lambda _: None))
 
 
 async def _check_query(request: Request) -> None:

@@ -1,6 +1,6 @@
 """Notes and rules: the lists, one note with its sources and timeline, and the changes to them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from starlette.responses import Response
@@ -52,29 +52,15 @@ def note(visit: Visit) -> Response:
     found = visit.memory.get(visit.id)
     if not isinstance(found, Note):
         raise NotFoundError(f"{visit.id} is not a note")
-    versions = _timeline(found, visit.memory.notes(ended=True))
+    versions = [found]  # A correction gives a note a key if it has none.
+    if found.key is not None:
+        versions = [other for other in reversed(visit.memory.notes(ended=True)) if other.key == found.key]
     return visit.show(
         "note.html",
         note=found,
         quotes=[_in_context(visit.memory, citation) for citation in found.sources[:_QUOTES]],
         timeline=paging.page_of(versions, visit.number("page", 1), _NOTES),
     )
-
-
-def _timeline(note: Note, notes: Sequence[Note]) -> list[Note]:
-    """Latest first. Without a key, a correction is known by starting at the very moment that a note ended."""
-    if note.key is not None:
-        return [other for other in reversed(notes) if other.key == note.key]
-    by_start = {other.at: other for other in notes if other.key is None and other.at == other.recorded}
-    by_end = {other.until: other for other in notes if other.key is None and other.until}
-    chain = {note.id: note}
-    step = note
-    while step.at in by_start and (step := by_end.get(step.at, note)).id not in chain:
-        chain[step.id] = step
-    step = note
-    while step.until and (step := by_start.get(step.until, note)).id not in chain:
-        chain[step.id] = step
-    return sorted(chain.values(), key=lambda other: other.at, reverse=True)
 
 
 def _in_context(memory: Memory, citation: Citation) -> Quote:
