@@ -123,6 +123,42 @@ def test_encrypting_and_backing_up(run, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    "command",
+    [
+        "search x",
+        "recall x",
+        "context x",
+        "notes",
+        "status",
+        "settings",
+        "export out",
+        "erase -y",
+        "keys list",
+    ],
+)
+def test_a_mistyped_store_is_not_created(capsys, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    result = running.run(capsys, *command.split(), "--db", "typo/app.db")
+    assert (result.code, list(tmp_path.iterdir())) == (1, [])
+    assert "there is no store at typo/app.db" in result.err
+
+
+@pytest.mark.parametrize(
+    "command", ["remember x", "context x --save", "settings --capture off", "keys create"]
+)
+def test_a_command_that_adds_something_creates_the_store(capsys, path, command):
+    assert running.run(capsys, *command.split(), "--db", path).code == 0
+    assert running.run(capsys, "status", "--db", path).code == 0
+
+
+def test_a_first_run_on_the_default_store_is_no_error(capsys, tmp_path, monkeypatch):
+    monkeypatch.delenv("BACKSTORY_DB")
+    monkeypatch.setattr("platformdirs.user_data_path", lambda name: tmp_path / name)
+    result = running.run(capsys, "notes")
+    assert (result.code, result.err) == (0, "No notes. Add one with `backstory remember`.\n")
+
+
+@pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
         (["context", "word " * 100, "--budget", 20], "but the budget is 20"),

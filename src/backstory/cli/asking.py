@@ -90,7 +90,7 @@ def context(
     now: Now = None,
 ) -> None:
     """Show the request that the model would get, and how it spends the budget."""
-    with options.opened(mode="on" if save else "read") as (_, memory):
+    with options.opened(create=save, mode="on" if save else "read") as (_, memory):
         history = (
             _read_messages(messages) if messages else memory.history(conversation) if conversation else []
         )

@@ -32,7 +32,7 @@ def mcp(
     """Offer this memory as tools to an MCP client."""
     from backstory.adapters.mcp import server
 
-    with options.open(background=True) as store:
+    with options.open(create=True, background=True) as store:
         memory = options.memory(store)
         if http or port is not None or host is not None:
             settings = ServerSettings(

@@ -18,7 +18,7 @@ def remember(
     expires: Annotated[str | None, typer.Option(help="When it stops holding.")] = None,
 ) -> None:
     """Keep a note or a rule."""
-    with options.opened() as (_, memory):
+    with options.opened(create=True) as (_, memory):
         _show(options, memory.remember(text, key=key, pin=pin, at=at, expires=expires))
 
 

@@ -13,6 +13,8 @@ import typer
 
 from backstory import Backstory, EmbeddingEndpoint, InputError, Memory
 from backstory.cli import models, output
+from backstory.store.opening import open_database
+from backstory.store.sqlite import IN_MEMORY
 
 KEY_VARIABLE = "BACKSTORY_KEY"
 _PANEL = "Store"
@@ -44,7 +46,10 @@ class Options:
     llm: Annotated[str | None, _option("llm", f"For notes and summaries: {models.SPELLINGS}.")] = None
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 
-    def open(self, *, background: bool = False, **more: Any) -> Backstory:
+    def open(self, *, create: bool = False, background: bool = False, **more: Any) -> Backstory:
+        """Only a command that adds something may `create` a store that is named: the name may be a slip."""
+        if self.db not in (None, IN_MEMORY) and not create:
+            open_database(self.db, existing=True).close()
         return Backstory(
             self.db,
             encryption_key=read_key(self.key_file, KEY_VARIABLE),
@@ -67,8 +72,8 @@ class Options:
             output.say(sentence)
 
     @contextmanager
-    def opened(self, **more: Any) -> Iterator[tuple[Backstory, Memory]]:
-        with self.open() as store:
+    def opened(self, *, create: bool = False, **more: Any) -> Iterator[tuple[Backstory, Memory]]:
+        with self.open(create=create) as store:
             store.catch_up(only=["retention"])  # No thread runs behind a command, and expiry cannot wait.
             yield store, self.memory(store, **more)
 

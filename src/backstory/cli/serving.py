@@ -81,7 +81,7 @@ def serve(
     )
     _log_to_stderr()
     running.allow_many_streams()
-    with options.open(background=True, cache_bytes=cache * _MEBIBYTE) as store:
+    with options.open(create=True, background=True, cache_bytes=cache * _MEBIBYTE) as store:
         options.memory(store)  # Checks the names now, and not in every request.
         app = create_app(store, settings)
         running.serve(app, store, host, port, grace, partial(_announce, options, settings))
@@ -132,7 +132,7 @@ def _create(
     """Make a key for --user, and print it. From the first key on, every server on this store asks for one."""
     if application and options.user != Options.user:
         raise InputError("--application makes a key for every user; leave out --user and BACKSTORY_USER")
-    with options.open() as store:
+    with options.open(create=True) as store:
         key, secret = access.create(store._record.database, None if application else options.user, label)
     if options.json:
         output.print_json(asdict(key) | {"key": secret})

@@ -31,7 +31,7 @@ def import_(
     ] = True,
 ) -> None:
     """Bring in chats, documents, an archive, or an export of ChatGPT, Claude, Claude Code or mem0."""
-    with options.opened() as (store, memory):
+    with options.opened(create=True) as (store, memory):
         try:
             results = [_load(memory, path, conversation, date_order) for path in paths]
         except KeyboardInterrupt:

@@ -65,7 +65,7 @@ def settings(
     """Show or change what a space keeps."""
     if conversation is not None and (capture is None or retention is not None):
         raise InputError("--conversation goes with --capture alone; retention is set for a whole space")
-    with options.opened() as (_, memory):
+    with options.opened(create=capture is not None or retention is not None) as (_, memory):
         if capture:
             memory.set_capture(capture == "on", conversation=conversation)
         if retention is not None:

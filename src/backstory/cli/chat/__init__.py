@@ -35,7 +35,7 @@ def chat(
     if conversation is not None:
         limits.checked_name(conversation, "--conversation")
     chosen = streaming.named(model, dialect, max_tokens)
-    with options.open(background=True) as store:
+    with options.open(create=True, background=True) as store:
         store.catch_up(only=["retention"])
         memories = options.memory(store), options.memory(store, mode="off")
         talk = Talk(*memories, chosen, budget=budget, system=system, conversation=conversation)
