@@ -1,4 +1,4 @@
-"""Makes request.png from the example history: `python docs/images/request.py`. Needs Chromium and Pillow."""
+"""Makes request.png from the example history: `python docs/images/request.py`. Needs Chromium."""
 
 import io
 import shutil

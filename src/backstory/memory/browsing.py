@@ -4,7 +4,7 @@ from backstory import limits, times
 from backstory.errors import NotFoundError
 from backstory.memory.handle import Handle
 from backstory.records import Conversation, Document, Json, Message, Note, Receipt
-from backstory.store import branches, conversations, documents, messages, notes
+from backstory.store import branches, census, conversations, documents, messages, notes
 from backstory.store import receipts as stored_receipts
 from backstory.store.paging import Page
 from backstory.times import Time
@@ -90,6 +90,11 @@ class Browsing(Handle):
                 if space is self._space and (row := stored_receipts.get(tx, known)):
                     return receipts.load(tx, row)
         raise NotFoundError(f"this memory has no message, note, document or receipt {id!r:.80}")
+
+    def _drawn_on(self) -> list[tuple[str, str]]:
+        """The user and space of each included memory that a receipt here quotes."""
+        with self._read() as tx:
+            return [(space.user, space.name) for space in census.drawn_on(self._space.record, tx)]
 
     def rewind(self, id: str, *, keep: bool = True) -> int:
         """Go back to a message, or with `keep=False` to just before it. Returns how many messages that retired.

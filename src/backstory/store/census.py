@@ -7,7 +7,7 @@ from backstory import times
 from backstory.records import Removal, Status
 from backstory.store import conversations, jobs, schema
 from backstory.store.database import Connection
-from backstory.store.spaces import Record, Transaction
+from backstory.store.spaces import Record, Space, Transaction
 
 
 def status(record: Record, db: Connection, space: int | None, daily_tokens: int | None) -> Status:
@@ -32,6 +32,16 @@ def status(record: Record, db: Connection, space: int | None, daily_tokens: int 
 def holdings(tx: Transaction) -> Removal:
     """What erasing the space would remove."""
     return replace(_held(tx.db, tx.space), receipts=_count(tx.db, tx.space, "receipts"))
+
+
+def drawn_on(record: Record, tx: Transaction) -> list[Space]:
+    """The other spaces whose text this one's stored windows show."""
+    rows = tx.db.run(
+        "SELECT owner, name FROM spaces WHERE space <> ? AND space IN "
+        "(SELECT source_space FROM showings WHERE space = ?) ORDER BY space",
+        *(tx.space, tx.space),
+    )
+    return [record.named(row) for row in rows]
 
 
 def _held(db: Connection, space: int | None) -> Removal:

@@ -114,3 +114,30 @@ def test_a_bad_search_filter_is_named_on_the_search_page(site):
     assert (
         response.status_code == 400 and "swap the dates" in response.text and 'value="jam"' in response.text
     )
+
+
+@pytest.fixture
+def quoting(store):
+    """The address of a request that quotes a knowledge base, and the id of what it quotes."""
+    handbook = store.user("handbook")
+    [said] = handbook.add("The kiln's door code is kept by Ottoline.", conversation="staff")
+    asking = store.user("mira", include=[handbook])
+    return asking.context("Who keeps the kiln's door code?", budget=2_000).receipt.id, said.id
+
+
+def test_a_passage_from_a_knowledge_base_opens_in_that_memory(site, quoting):
+    receipt, source = quoting
+    assert f"open?id={source}" in site.get("request", id=receipt).text
+    opened = site.get("open", id=source)
+    assert (opened.url.params["user"], opened.url.params["id"]) == ("handbook", "staff")
+    assert "Ottoline" in opened.text
+
+
+def test_a_users_key_reads_a_knowledge_base_only_if_the_server_includes_it(serve, key_for, quoting):
+    sharing, private = Site(serve(include=("handbook",))), Site(serve())
+    for site in (sharing, private):
+        site.http.headers.update(key_for("mira"))
+    shown = sharing.read("open", id=quoting[1])
+    assert "Ottoline" in shown and "included memory of handbook" in shown and "Forget" not in shown
+    assert sharing.post("forget", id=quoting[1]).status_code == 404
+    assert {private.get(page, id=quoting[1]).status_code for page in ("open", "text")} == {404}
