@@ -139,7 +139,7 @@ class Excerpt:
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class Neighbour:
     """Another name that was mentioned together with the one asked about."""
 
     name: str
@@ -155,7 +155,7 @@ class About:
     mentions: int
     timeline: tuple[Excerpt, ...]
     """The latest mentions, earliest first."""
-    neighbours: tuple[Link, ...]
+    neighbours: tuple[Neighbour, ...]
 
 
 @dataclass(frozen=True, slots=True)

@@ -84,12 +84,14 @@ def test_stored_text_is_not_markup_or_an_escape_code(run):
     assert "[bold]odd[/nope] \ufffd[2J :smile:" in run("notes").out
 
 
-def test_forgetting_by_search_shows_what_goes_and_asks(run, monkeypatch):
-    assert "Would forget 4 messages, 1 conversation" in run("forget", "--search", "PICKLE", "--preview").out
+def test_forgetting_by_text_shows_what_goes_and_asks(run, monkeypatch):
+    assert (
+        "Would forget 4 messages, 1 conversation" in run("forget", "--containing", "PICKLE", "--preview").out
+    )
     monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
-    refused = run("forget", "--search", "pickle")
+    refused = run("forget", "--containing", "pickle")
     assert (refused.code, "behind the boiler" in refused.out + run("search", "Pickle").out) == (1, True)
-    assert run("forget", "--search", "pickle", "--yes", "--json").json["messages"] == 4
+    assert run("forget", "--containing", "pickle", "--yes", "--json").json["messages"] == 4
     assert "Pickle" not in run("search", "Pickle").out
     assert (
         run("forget", "--since", "2026-04-01", "--until", "2026-05-01", "-y", "--json").json["messages"] == 6
@@ -166,7 +168,7 @@ def test_a_first_run_on_the_default_store_is_no_error(capsys, tmp_path, monkeypa
         (["context", "--messages", "missing.json"], "cannot read missing.json"),
         (["remember", "x", "--at", "soon"], "not a time"),
         (["forget"], "say what to forget"),
-        (["forget", "--search", " "], "say what to forget"),
+        (["forget", "--containing", " "], "say what to forget"),
         (["forget", "--conversation", "nope"], "no conversation 'nope'"),
         (["erase", "default", "--space", "work", "--yes"], "erases all their spaces"),
         (["erase", "", "--yes"], "empty"),

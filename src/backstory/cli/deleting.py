@@ -23,7 +23,9 @@ def forget(
     ids: Annotated[
         list[str] | None, typer.Argument(help="Messages, conversations, notes or documents.")
     ] = None,
-    search: Annotated[str | None, typer.Option(help="Whatever holds this text, in any letter case.")] = None,
+    containing: Annotated[
+        str | None, typer.Option(help="Whatever holds this text, in any letter case.")
+    ] = None,
     since: Since = None,
     until: Until = None,
     conversation: InConversation = None,
@@ -31,19 +33,19 @@ def forget(
     yes: Yes = False,
 ) -> None:
     """Delete things for good, with all that derives from them."""
-    selecting = search is not None or since or until or conversation
-    if bool(ids) == bool(selecting) or (search is not None and not search.strip()):
+    selecting = containing is not None or since or until or conversation
+    if bool(ids) == bool(selecting) or (containing is not None and not containing.strip()):
         raise InputError(
-            "say what to forget: either ids, or any of --search, --since, --until and --conversation"
+            "say what to forget: either ids, or any of --containing, --since, --until and --conversation"
         )
     with options.opened() as (_, memory):
         found = dict.fromkeys(ids or [], "")
         if selecting:
             if conversation:
                 memory.conversation(conversation)  # A slip in its name must not pass for success.
-            things = memory.containing(search or "", since=since, until=until, conversation=conversation)
+            things = memory.containing(containing or "", since=since, until=until, conversation=conversation)
             # A period alone means what was said in it, and not the notes and documents added then.
-            found = {thing.id: thing.text for thing in things if search or isinstance(thing, Message)}
+            found = {thing.id: thing.text for thing in things if containing or isinstance(thing, Message)}
             if not options.json:
                 preview_list(found)
         if not found:

@@ -41,12 +41,14 @@ class Browsing(Handle):
             )
         return [stored.message for stored in found]
 
-    def conversation(self, id: str) -> Conversation:
+    def conversation(self, conversation: str) -> Conversation:
         with self._read() as tx:
-            tree = conversations.find(tx, limits.checked_name(id, "conversation"))
+            tree = conversations.find(tx, limits.checked_name(conversation, "conversation"))
             for found in conversations.describe(tx, [tree.seq] if tree else []):
                 return found
-        raise NotFoundError(f"this memory has no conversation {id!r:.80}; conversations() lists them")
+        raise NotFoundError(
+            f"this memory has no conversation {conversation!r:.80}; conversations() lists them"
+        )
 
     def conversations(self, *, limit: int | None = None, offset: int = 0) -> list[Conversation]:
         """The most recently written to first."""

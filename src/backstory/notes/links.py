@@ -12,7 +12,7 @@ from itertools import combinations
 
 from backstory.notes import names
 from backstory.notes.sentences import sentences
-from backstory.records import About, Excerpt, Hit, Link
+from backstory.records import About, Excerpt, Hit, Neighbour
 from backstory.store import jobs, notes, segments, sources
 from backstory.store.jobs import Job
 from backstory.store.keys import from_bytes, to_json
@@ -139,7 +139,7 @@ def about(tx: Transaction, links: Links, name: str, hits: Sequence[Hit], limit: 
         len(seqs),
         tuple(sorted((_excerpt(found[seq], [asked]) for seq in latest), key=lambda excerpt: excerpt.at)),
         tuple(
-            Link(
+            Neighbour(
                 links.spelling[other],
                 len(together[other]),
                 _excerpt(found[max(together[other])], [asked, other]),
