@@ -115,6 +115,12 @@ def test_catching_up_clears_the_backlog(run):
     assert run("catch-up", "--json").json == []
 
 
+def test_catching_up_says_what_the_rest_of_the_work_needs(run):
+    with Backstory(os.environ["BACKSTORY_DB"], llm=lambda _: "", background=False) as store:
+        store.user("default").add("I keep bees.", conversation="hives")
+    assert run("catch-up", "--embeddings", "none").out.endswith("name one with --llm.\n")
+
+
 def test_encrypting_and_backing_up(run, tmp_path, monkeypatch):
     (tmp_path / "key").write_text("open sesame\n")
     assert run("encrypt", "--new-key-file", tmp_path / "key").code == 0

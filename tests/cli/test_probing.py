@@ -140,7 +140,7 @@ def test_tuning_without_its_extra_says_how_to_get_it(probe, monkeypatch):
         ("tune bad.jsonl run", "line 2 of"),
     ],
 )
-def test_bad_input_names_its_cause(probe, arguments, cause):
+def test_bad_input_names_its_cause(probe, mine, arguments, cause):
     Path("bad.jsonl").write_text('\n{"messages": [{"role": "user", "content": "Hello"}]}')
     result = probe(*arguments.split())
     assert result.code == 1

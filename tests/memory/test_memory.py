@@ -172,3 +172,23 @@ def test_the_async_wrapper_does_the_same(location):
 def test_the_async_wrapper_has_every_call(sync, wrapper):
     calls = {name for name, _ in inspect.getmembers(sync) if not name.startswith("_")}
     assert calls == {name for name in dir(wrapper) if not name.startswith("_")}
+
+
+@pytest.mark.parametrize("only", ["vectors", ["vector"]])
+def test_a_mistyped_kind_of_work_is_not_taken_for_done(store, only):
+    with pytest.raises(InputError, match="any of index, vectors"):
+        store.catch_up(only=only)
+
+
+@pytest.mark.parametrize("conversation", ["", 7])
+def test_choosing_what_to_forget_checks_the_conversation(memory, conversation):
+    with pytest.raises(InputError, match="conversation"):
+        memory.containing("kiln", conversation=conversation)
+
+
+def test_a_document_is_checked_and_redacted_in_a_mode_that_stores_nothing(store):
+    reading = store.user("mira", mode="read")
+    assert "sk-" not in reading.add_document(f"Key: sk-proj-{'a1B2' * 12}", name="keys.md").text
+    assert reading.documents() == []
+    with pytest.raises(InputError, match="must be a string"):
+        reading.add_document(None, name="keys.md")

@@ -11,6 +11,7 @@ from rich.progress import Progress, TaskID
 from backstory import Backlog, Backstory, InputError
 from backstory.cli import deleting, output
 from backstory.cli.options import Options, read_key
+from backstory.notes import condensing, extraction
 from backstory.store.removal import LONGEST_RETENTION
 
 _NEW_KEY_VARIABLE = "BACKSTORY_NEW_KEY"
@@ -94,7 +95,7 @@ def catch_up(
     if options.json:
         output.print_json(left)
     else:
-        _show_backlog(left)
+        _show_backlog(left, caught_up=True)
 
 
 def work_off(
@@ -139,8 +140,15 @@ def encrypt(
     options.report({"encrypted": not remove}, "The store is no longer encrypted." if remove else kept)
 
 
-def _show_backlog(backlog: tuple[Backlog, ...]) -> None:
+def _show_backlog(backlog: tuple[Backlog, ...], *, caught_up: bool = False) -> None:
     for each in backlog:
         failed = f", {each.failed:,} failed" * bool(each.failed) + f" ({each.error})" * bool(each.error)
         output.say(f"Background work on {each.kind}: {each.pending:,} waiting{failed}")
-    output.say("`backstory catch-up` does it now." if backlog else "No background work is waiting.", "dim")
+    if not backlog:
+        output.say("No background work is waiting.", "dim")
+    elif any(each.failed for each in backlog):
+        output.say("`backstory catch-up --retry` tries failed work again.", "dim")
+    elif not caught_up:
+        output.say("`backstory catch-up` does it now.", "dim")
+    elif any(each.kind in (extraction.KIND, condensing.KIND) and not each.error for each in backlog):
+        output.say("Notes and summaries need a language model; name one with --llm.", "dim")

@@ -1,20 +1,18 @@
-"""`load` and `add_document`: from a path, through the readers, to the record."""
+"""`load`: from a path, through the readers, to the record."""
 
 import os
 from collections.abc import Callable
 from pathlib import Path
 
-from backstory import limits, times
+from backstory import limits
 from backstory.errors import InputError, LimitError
-from backstory.formats import reading, restoring, writing
+from backstory.formats import reading, restoring
 from backstory.formats.dates import AmbiguousDateError, DateOrder
 from backstory.formats.files import File, Walk, readable
 from backstory.formats.items import Archive, Caution
 from backstory.formats.results import Loaded, Skipped
 from backstory.formats.tally import Tally
 from backstory.formats.writing import Deleted, Writer
-from backstory.records import Document
-from backstory.store import documents
 from backstory.store.spaces import Space
 
 SKIPPED_RECORDS = 100_000
@@ -42,16 +40,6 @@ def load(
         raise InputError(f"{root}: {error}") from None
     options = reading.Options(space.user, conversation, date_order)
     return _Import(space, root, walk, options, deleted, progress or (lambda done, total: None)).run()
-
-
-def add_document(space: Space, text: str, *, name: str, deleted: Deleted) -> Document:
-    limits.checked_text(text, "the document", limits.DOCUMENT_CHARACTERS)
-    name, parts = writing.prepare_document(name, text, space.record.redact)
-    with space.write() as tx:
-        writing.put_document(tx, name, parts, times.now(), deleted)
-        stored = documents.named(tx, name)
-    assert stored is not None
-    return Document(stored.id, name, "".join(part.text for part in parts), stored.at)
 
 
 class _Import:

@@ -8,7 +8,7 @@ from typing import Self, get_args
 from backstory import limits
 from backstory.errors import InputError
 from backstory.memory.memory import Memory
-from backstory.memory.wiring import Wiring
+from backstory.memory.wiring import KINDS, Wiring
 from backstory.notes.llm import LLM, Model
 from backstory.recall.endpoint import EmbeddingEndpoint
 from backstory.recall.engine import CACHE_BYTES, Engine
@@ -116,6 +116,8 @@ class Backstory:
             with database.read() as db:
                 return jobs.backlog(db)
 
+        if only is not None and (isinstance(only, str) or not set(only) <= set(KINDS)):
+            raise InputError(f"only is {only!r:.60}; give a list with any of {', '.join(KINDS)}")
         kinds = [kind for kind in self._wiring.handlers if only is None or kind in only]
         removal.scrub(database)
         if retry:

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from backstory import limits, times
 from backstory.errors import InputError
-from backstory.formats import exporting, loading
+from backstory.formats import exporting, loading, writing
 from backstory.formats.dates import DateOrder
 from backstory.formats.results import Exported, ExportFormat, Loaded
 from backstory.memory.handle import Handle
@@ -19,9 +19,16 @@ from backstory.times import Time
 class Owning(Handle):
     def add_document(self, text: str, *, name: str) -> Document:
         """Add a document, or replace the one of that name."""
-        if self._mode != "on":
-            return Document(documents.new_id(), name, text, times.now())
-        return loading.add_document(self._space, text, name=name, deleted=self._wiring.deleted)
+        limits.checked_text(text, "the document", limits.DOCUMENT_CHARACTERS)
+        name, parts = writing.prepare_document(name, text, self._redact)
+        id, at = documents.new_id(), times.now()
+        if self._mode == "on":
+            with self._space.write() as tx:
+                writing.put_document(tx, name, parts, at, self._wiring.deleted)
+                stored = documents.named(tx, name)
+            assert stored is not None
+            id, at = stored.id, stored.at
+        return Document(id, name, "".join(part.text for part in parts), at)
 
     def load(
         self,
@@ -66,6 +73,8 @@ class Owning(Handle):
         """
         wanted = limits.checked_text(text, "the text", limits.QUERY_CHARACTERS, empty=True).casefold()
         start, end = times.optional(since, "since"), times.optional(until, "until")
+        if conversation is not None:
+            limits.checked_name(conversation, "conversation")
         with self._read() as tx:
             said = messages.listed(tx, conversation, since=start, until=end, retired=True)
             kept: list[Note | Document] = (

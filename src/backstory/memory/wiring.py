@@ -7,7 +7,7 @@ from typing import Any
 from backstory import times
 from backstory.notes import condensing, extraction, links, rules
 from backstory.notes.llm import Model
-from backstory.recall.engine import Engine
+from backstory.recall.engine import INDEX_JOB, VECTORS_JOB, Engine
 from backstory.records import Removal
 from backstory.store import census, jobs, removal
 from backstory.store.jobs import Job
@@ -17,6 +17,8 @@ from backstory.store.worker import Handler, Worker
 from backstory.tokens import Counter
 from backstory.window.building import Builder
 from backstory.window.receipts import Scratch
+
+KINDS = (INDEX_JOB, VECTORS_JOB, links.KIND, jobs.RETENTION, extraction.KIND, condensing.KIND)
 
 # Each sweep rewrites the file, so what expires close together goes together.
 _SWEEP_SHARE = 0.01
