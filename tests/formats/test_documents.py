@@ -129,3 +129,16 @@ def test_a_missing_library_names_the_extra(memory, file, monkeypatch):
     monkeypatch.setitem(sys.modules, "mammoth", None)
     with pytest.raises(InputError, match=r"\.\[documents\]"):
         memory.load(file("a.docx", docx(("Normal", "x"))))
+
+
+def test_typesetting_neither_hides_a_word_nor_changes_a_number(memory, file):
+    raised = '</w:t></w:r><w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>3'
+    memory.load(file("hive.docx", docx(("Normal", f"The o\ufb03ce bee\xadhive holds 10{raised}"))))
+    memory.load(file("hive.pdf", pdf("The \\256rst swarm")))  # In a PDF's standard encoding, a ligature.
+    texts = [document.text.strip() for document in memory.documents()]
+    assert sorted(texts) == ["The first swarm", "The office beehive holds 10^3^"]
+
+
+def test_a_word_file_with_a_password_says_so(memory, file):
+    with pytest.raises(InputError, match="has a password"):
+        memory.load(file("locked.docx", bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504)))

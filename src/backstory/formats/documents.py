@@ -3,6 +3,7 @@
 import importlib
 import io
 import logging
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
@@ -20,6 +21,13 @@ MARKUP_BYTES = 20_000_000
 """For HTML, and the XML in a Word file: parsed, they take some fifty times their size."""
 
 TEXT_SUFFIXES = frozenset({".txt", ".text", ".md", ".markdown", ".mdx", ".rst"})
+
+# Ligatures and soft hyphens are not what anyone typed, and would hide a word from `containing`.
+_TYPESETTING = {
+    0xAD: "",
+    **{code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)},
+}
+_COMPOUND_FILE = bytes.fromhex("d0cf11e0")
 
 # pypdf logs each flaw that it works around. Unhandled, those lines would go to standard error.
 logging.getLogger("pypdf").addHandler(logging.NullHandler())
@@ -56,12 +64,14 @@ def _pdf(data: bytes) -> list[str]:
         raise InputError("it is protected by a password; save a copy without one")
     pages, size = [], 0
     for page in reader.pages:
-        pages.append(page.extract_text())
+        pages.append(page.extract_text().translate(_TYPESETTING))
         limits.within(size := size + len(pages[-1]), limits.DOCUMENT_CHARACTERS, "the document")
     return pages
 
 
 def _word(data: bytes) -> str:
+    if data.startswith(_COMPOUND_FILE):
+        raise InputError("it has a password, or is an old .doc file; save it as a .docx without a password")
     mammoth = _library("mammoth")
     allowance = Allowance.of(len(data))
     members = zipfile.ZipFile(io.BytesIO(data)).infolist()
@@ -94,9 +104,10 @@ def _html(markup: bytes | str) -> str:
         escape_asterisks=False,
         escape_underscores=False,
         table_infer_header=True,
+        sup_symbol="^",  # Or ten cubed would read as 103.
     )
     text: str = converter.convert_soup(page)
-    return text.strip()
+    return text.translate(_TYPESETTING).strip()
 
 
 def _library(name: str) -> ModuleType:
