@@ -209,3 +209,11 @@ def test_an_export_never_overwrites_the_store(tmp_path):
         for target, cause in (("a.db", "the store itself"), (".", "not a regular file"), ("x/y", "No such")):
             with pytest.raises(InputError, match=cause):
                 store.user("a").export(tmp_path / target)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.txt", "out.zip", "out.tar", "out.md"])
+def test_an_archive_loads_under_whatever_name_it_was_written(store, memory, tmp_path, name):
+    memory.add("I glaze with tenmoku.", conversation="kiln")
+    memory.export(tmp_path / name, format="archive")
+    store.user("copy").load(tmp_path / name)
+    assert store.user("copy").messages() == memory.messages()

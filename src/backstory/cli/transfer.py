@@ -60,7 +60,8 @@ def export(
         exported = memory.export(path, format=format)
     nouns = ("conversation", "message", "note", "document")
     counts = ", ".join(output.counted(getattr(exported, f"{noun}s"), noun) for noun in nouns)
-    options.report(exported, f"Wrote {counts} to {exported.path}.")
+    form = "Markdown" if exported.format == "markdown" else "an archive (JSON Lines)"
+    options.report(exported, f"Wrote {counts} to {exported.path}, as {form}.")
 
 
 def _load(

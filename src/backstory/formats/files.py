@@ -129,7 +129,7 @@ class Walk:
     ) -> Iterator[File | Skipped]:
         try:
             with readable(), begin() as raw:
-                if suffix(name) == ".zip":
+                if suffix(name) == ".zip" and not _opens_as_json(raw):
                     yield from self._unzip(name[: -len(".zip")], place, raw, allowance, depth + 1)
                 else:
                     stream = io.BufferedReader(raw, HEAD_BYTES)  # type: ignore[type-var]
@@ -184,6 +184,12 @@ class Walk:
             else:
                 self._passed.append(name)
         return chosen
+
+
+def _opens_as_json(raw: IO[bytes]) -> bool:
+    first = raw.read(1)
+    raw.seek(0)
+    return first == b"{"
 
 
 def _cluttered(parts: list[str]) -> bool:

@@ -38,9 +38,11 @@ def read(file: File, options: Options) -> Iterator[Item]:
     opening = jsonstream.opening(file)
     if not opening:
         raise InputError("it is empty")
-    if file.suffix in _CONVERSIONS:
+    if opening.startswith(f'{{"format":"{archive.FORMAT}"'):  # `export` writes one under any name.
+        yield from _json(file, options, opening)
+    elif file.suffix in _CONVERSIONS:
         raise InputError(f"{file.suffix} files are not read; {_CONVERSIONS[file.suffix]}")
-    if file.suffix in documents.SUFFIXES:
+    elif file.suffix in documents.SUFFIXES:
         with readable():
             yield from documents.read(file)
     elif file.suffix in _TABLE_SUFFIXES:
