@@ -118,7 +118,7 @@ def test_forgetting_asks_first_and_takes_the_text_out_of_the_chat(chat, provider
     [
         (Failure(400, "No such model."), "No such model."),
         (Reply("It is rather", error=Failure(529, "Too busy.")), "Too busy."),
-        (Reply("It is rather long.", cut=330), "Error: "),
+        (Reply("It is rather long.", cut=330), "broke off"),
     ],
 )
 def test_a_failed_turn_is_taken_back_and_the_chat_goes_on(chat, provider, memory, dialect, answer, complaint):

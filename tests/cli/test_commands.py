@@ -64,7 +64,7 @@ def test_notes_are_kept_ended_and_reviewed(run):
 
 def test_brief_about_and_conversations(run):
     assert "renew my passport" in run("brief", "lisbon-trip").out
-    assert "metric" in run("brief").out
+    assert "metric" in run("profile").out
     assert "Odile: 2 mentions" in run("about", "odile").out
     assert "Pickle" in run("about").out
     assert run("conversations", "--limit", 1, "--json").json[0]["id"] == "lisbon-trip"
@@ -98,6 +98,37 @@ def test_forgetting_by_text_shows_what_goes_and_asks(run, monkeypatch):
     )
 
 
+def test_forgetting_shows_the_replies_that_go_and_the_words_that_stay(run):
+    assert "and 1 more message: replies" in run("forget", "--containing", "sesame", "--preview").out
+    [rule] = run("notes", "--json").json
+    shown = run("forget", rule["id"], "--preview").out
+    assert f"same fact:\n{rule['sources'][0]['source']}  " in shown and "metric" in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "remark"),
+    [
+        ("search Odile --user mria", "Nothing is stored for user 'mria'"),
+        ("recall Odile --space wrok", "in space 'wrok'"),
+        ("search Odile --include hanbook", "'hanbook', who has no memory"),
+        ("context Hello --conversation lisbon", "no conversation 'lisbon'"),
+    ],
+)
+def test_a_mistyped_name_is_pointed_out(run, arguments, remark):
+    assert remark in run(*arguments.split()).err
+
+
+def test_an_import_lists_the_rules_that_it_set(run):
+    importing = ("import", HISTORY, "--user", "noah", "--no-vectors")
+    first = run(*importing).err
+    assert "That set 1 rule" in first and "metric" in first
+    assert run(*importing).err == ""
+
+
+def test_the_first_key_says_that_servers_now_ask_for_one(run):
+    assert ["asks for a key" in run("keys", "create").err for _ in range(2)] == [True, False]
+
+
 def test_erasing(run):
     assert run("erase", "--preview", "--json").json["conversations"] == 6
     assert run("erase", "default", "--yes", "--json").json["conversations"] == 6
@@ -118,7 +149,7 @@ def test_catching_up_clears_the_backlog(run):
 def test_catching_up_says_what_the_rest_of_the_work_needs(run):
     with Backstory(os.environ["BACKSTORY_DB"], llm=lambda _: "", background=False) as store:
         store.user("default").add("I keep bees.", conversation="hives")
-    assert run("catch-up", "--embeddings", "none").out.endswith("name one with --llm.\n")
+    assert run("catch-up", "--embeddings", "none").out.endswith("catch-up --llm MODEL` does it now.\n")
 
 
 def test_encrypting_and_backing_up(run, tmp_path, monkeypatch):
@@ -177,6 +208,8 @@ def test_a_first_run_on_the_default_store_is_no_error(capsys, tmp_path, monkeypa
         (["forget", "--containing", " "], "say what to forget"),
         (["forget", "--conversation", "nope"], "no conversation 'nope'"),
         (["erase", "default", "--space", "work", "--yes"], "erases all their spaces"),
+        (["brief", "lisbon"], "no conversation 'lisbon'"),
+        (["import", "a/notes.md", "b/notes.md"], "would be one document"),
         (["erase", "", "--yes"], "empty"),
         (["status", "--db", HISTORY], "not a Backstory store"),
         (["status", "--llm", "gpt"], "openai:MODEL"),

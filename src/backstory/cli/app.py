@@ -32,6 +32,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "end": noting.end,
         "review": noting.review,
         "brief": noting.brief,
+        "profile": noting.profile,
         "about": noting.about,
     },
     "Your data": {

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from backstory import InputError
+from backstory import Backstory, InputError, Memory
 from backstory.cli import output
 from backstory.cli.options import Options
 from backstory.records import DialectName, Json, Kind
@@ -33,7 +33,7 @@ def search(
     kind: OfKind = None,
 ) -> None:
     """Find passages, best first."""
-    with options.opened() as (_, memory):
+    with options.opened() as (store, memory):
         hits = memory.search(
             query,
             limit=limit,
@@ -44,13 +44,13 @@ def search(
             kind=kind,
             explain=explain,
         )
+        if not hits and not options.json:
+            _say_nothing_found(store, memory)
     if options.json:
         output.print_json(hits)
         return
     for hit in hits:
         output.hit(hit)
-    if not hits:
-        output.say(f"Nothing found for user {options.user!r}.", errors=True)
 
 
 def recall(
@@ -64,14 +64,24 @@ def recall(
     kind: OfKind = None,
 ) -> None:
     """Print dated quotes, ready for a prompt."""
-    with options.opened() as (_, memory):
+    with options.opened() as (store, memory):
         found = memory.recall(
             query, budget=budget, now=now, since=since, until=until, conversation=conversation, kind=kind
         )
-    if options.json:
-        output.print_json(found)
+        if found.text or options.json:
+            options.report(found, found.text)
+        else:
+            _say_nothing_found(store, memory)
+
+
+def _say_nothing_found(store: Backstory, memory: Memory) -> None:
+    if memory.space in store.spaces(memory.user):
+        output.say(f"Nothing found for user {memory.user!r}.", errors=True)
     else:
-        output.say(found.text or f"Nothing found for user {options.user!r}.", errors=not found.text)
+        advice = "Check --user and --space, or bring chats in with `backstory import`."
+        output.say(
+            f"Nothing is stored for user {memory.user!r} in space {memory.space!r}. {advice}", errors=True
+        )
 
 
 def context(
@@ -94,6 +104,8 @@ def context(
         history = (
             _read_messages(messages) if messages else memory.history(conversation) if conversation else []
         )
+        if conversation and not history and not save:
+            output.say(f"Warning: there is no conversation {conversation!r} yet.", "yellow", errors=True)
         history += [] if message is None else [{"role": "user", "content": message}]
         built = memory.context(
             history, budget=budget, conversation=conversation, dialect=dialect, system=system, now=now

@@ -1,12 +1,13 @@
 """`forget` and `erase`. Both show what would go, and ask first."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from backstory import InputError, Message, Removal
+from backstory import Document, InputError, Memory, Message, Note, Removal
 from backstory.cli import output
 from backstory.cli.asking import InConversation, Since, Until
 from backstory.cli.options import Options
@@ -14,7 +15,6 @@ from backstory.cli.options import Options
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Preview = Annotated[bool, typer.Option("--preview", help="Only show what would go.")]
 
-_LISTED = 20
 _COUNTED = ("message", "conversation", "note", "document")
 
 
@@ -39,26 +39,22 @@ def forget(
             "say what to forget: either ids, or any of --containing, --since, --until and --conversation"
         )
     with options.opened() as (_, memory):
-        found = dict.fromkeys(ids or [], "")
+        found = ids or []
         if selecting:
             if conversation:
                 memory.conversation(conversation)  # A slip in its name must not pass for success.
             things = memory.containing(containing or "", since=since, until=until, conversation=conversation)
             # A period alone means what was said in it, and not the notes and documents added then.
-            found = {thing.id: thing.text for thing in things if containing or isinstance(thing, Message)}
-            if not options.json:
-                preview_list(found)
-        if not found:
-            _report(options, Removal(), "Forgot")
-            return
-        # Naming an id is deliberate, so a script may do it without --yes.
-        _remove(
-            options,
-            lambda preview: memory.forget(*found, preview=preview),
-            "forget",
-            preview,
-            yes or (bool(ids) and not sys.stdin.isatty()),
-        )
+            things = [thing for thing in things if containing or isinstance(thing, Message)]
+            found = [thing.id for thing in things]
+            if found and not options.json:
+                show_doomed(things, memory.forget(*found, preview=True))
+        removal = Removal()
+        if found:
+            # Naming an id is deliberate, so a script may do it without --yes.
+            sure = yes or (bool(ids) and not sys.stdin.isatty())
+            removal = _confirmed(partial(memory.forget, *found), "forget", preview, sure)
+        _report(options, memory, "Would forget" if preview else "Forgot", removal)
 
 
 def erase(
@@ -75,18 +71,16 @@ def erase(
     with options.opened() as (store, memory):
         if name is None:
             output.say(f"Space {memory.space!r} of user {memory.user!r}", errors=True)
-            _remove(options, lambda preview: memory.erase(preview=preview), "erase", preview, yes)
-        else:
-            _remove(options, lambda preview: store.erase(name, preview=preview), "erase", preview, yes)
+        removal = _confirmed(
+            memory.erase if name is None else partial(store.erase, name), "erase", preview, yes
+        )
+        _report(options, memory, "Would erase" if preview else "Erased", removal)
 
 
-def _remove(options: Options, remove: Callable[[bool], Removal], verb: str, preview: bool, yes: bool) -> None:
-    if preview:
-        _report(options, remove(True), f"Would {verb}")
-        return
-    if not yes:
-        ask(verb, remove(True))
-    _report(options, remove(False), "Forgot" if verb == "forget" else "Erased")
+def _confirmed(remove: Callable[..., Removal], verb: str, preview: bool, yes: bool) -> Removal:
+    if not preview and not yes:
+        ask(verb, remove(preview=True))
+    return remove(preview=preview)
 
 
 def ask(verb: str, removal: Removal) -> None:
@@ -95,11 +89,10 @@ def ask(verb: str, removal: Removal) -> None:
         raise typer.Abort
 
 
-def preview_list(found: dict[str, str]) -> None:
-    for id, text in list(found.items())[:_LISTED]:
-        output.say(f"{id}  {' '.join(text[:200].split())[:80]}")
-    if len(found) > _LISTED:
-        output.say(f"and {len(found) - _LISTED:,} more")
+def show_doomed(things: Sequence[Message | Note | Document], removal: Removal) -> None:
+    output.listing({thing.id: thing.text for thing in things})
+    if (more := removal.messages - sum(isinstance(thing, Message) for thing in things)) > 0:
+        output.say(f"and {output.counted(more, 'more message')}: replies to these, or copies of them")
 
 
 def counts_of(removal: Removal) -> str:
@@ -107,14 +100,15 @@ def counts_of(removal: Removal) -> str:
     return ", ".join(output.counted(count, noun) for noun, count in counts.items() if count) or "nothing"
 
 
-def _report(options: Options, removal: Removal, verb: str) -> None:
+def _report(options: Options, memory: Memory, verb: str, removal: Removal) -> None:
     if options.json:
         output.print_json(removal)
     else:
-        tell(verb, removal)
+        tell(memory, verb, removal)
 
 
-def tell(verb: str, removal: Removal) -> None:
+def tell(memory: Memory, verb: str, removal: Removal) -> None:
     output.say(f"{verb} {counts_of(removal)}.")
     if removal.related:
-        output.say(f"These stay, and may hold the same fact: {' '.join(removal.related)}")
+        output.say("These stay, and may hold the same fact:")
+        output.listing({id: getattr(memory.get(id), "text", "") for id in removal.related})

@@ -1,12 +1,15 @@
-"""`remember`, `notes`, `end`, `review`, `brief` and `about`."""
+"""`remember`, `notes`, `end`, `review`, `brief`, `profile` and `about`."""
 
 from typing import Annotated
 
 import typer
 
-from backstory import Note
+from backstory import Brief, Note
 from backstory.cli import output
 from backstory.cli.options import Options
+
+Budget = Annotated[int, typer.Option(help="The most tokens.")]
+Sources = Annotated[bool, typer.Option("--sources", help="Show the id of each line's source.")]
 
 
 def remember(
@@ -73,17 +76,23 @@ def review(
 
 def brief(
     options: Options,
-    conversation: Annotated[str | None, typer.Argument(help="Without one, the user's profile.")] = None,
-    budget: Annotated[int, typer.Option(help="The most tokens.")] = 400,
-    sources: Annotated[bool, typer.Option("--sources", help="Show the id of each line's source.")] = False,
+    conversation: Annotated[str, typer.Argument(help="Its id, from `conversations`.")],
+    budget: Budget = 400,
+    sources: Sources = False,
 ) -> None:
     """Print a conversation's decisions, constraints and open tasks, to start a fresh chat from."""
     with options.opened() as (_, memory):
-        found = (
-            memory.profile(budget=budget)
-            if conversation is None
-            else memory.brief(conversation, budget=budget)
-        )
+        memory.conversation(conversation)  # A slip in its name must not pass for an empty brief.
+        _show_brief(options, memory.brief(conversation, budget=budget), sources)
+
+
+def profile(options: Options, budget: Budget = 400, sources: Sources = False) -> None:
+    """Print the user's rules and notes, and what they have said of themselves."""
+    with options.opened() as (_, memory):
+        _show_brief(options, memory.profile(budget=budget), sources)
+
+
+def _show_brief(options: Options, found: Brief, sources: bool) -> None:
     if options.json:
         output.print_json(found)
     elif not found.text:

@@ -35,7 +35,8 @@ class Options:
     user: Annotated[str, _option("user", "Whose memory.")] = "default"
     space: Annotated[str, _option("space", "Which of the user's memories.")] = "default"
     include: Annotated[
-        list[str] | None, _option("include", "Another user, such as a knowledge base, to recall with.")
+        list[str] | None,
+        _option("include", "Another user, such as a knowledge base, to recall with.", metavar="USER"),
     ] = None
     key_file: Annotated[
         Path | None, _option("key-file", f"Holds the encryption key. Or set {KEY_VARIABLE}.")
@@ -62,6 +63,13 @@ class Options:
     def memory(self, store: Backstory, **more: Any) -> Memory:
         if self.user == "default" and os.environ.get("BACKSTORY_USER") == "":
             raise InputError("BACKSTORY_USER is set but empty; give it a name, or unset it")
+        for name in self.include or []:
+            if not store.spaces(name):
+                output.say(
+                    f"Warning: --include names {name!r}, who has no memory in this store.",
+                    "yellow",
+                    errors=True,
+                )
         included = [store.user(name) for name in self.include or []]
         return store.user(self.user, space=self.space, include=included, **more)
 

@@ -3,7 +3,8 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import islice
 
 from rich.console import Console
 from rich.table import Table
@@ -14,6 +15,7 @@ from backstory.formats import plain
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _METER_CELLS = 40
+_LISTED = 20
 _COLOURS = {
     "rules": "magenta",
     "knowledge": "blue",
@@ -49,6 +51,14 @@ def table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     console().print(grid)
 
 
+def listing(texts: Mapping[str, str], *, errors: bool = False) -> None:
+    """The first few things by id, each with the start of its text."""
+    for id, text in islice(texts.items(), _LISTED):
+        say(f"{id}  {' '.join(text[:200].split())[:80]}", errors=errors)
+    if len(texts) > _LISTED:
+        say(f"and {len(texts) - _LISTED:,} more", errors=errors)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -60,8 +70,9 @@ def hit(found: Hit) -> None:
         "dim",
     )
     say(found.text)
-    if found.signals:
-        strongest = sorted(found.signals.items(), key=lambda signal: -abs(signal[1]))[:6]
+    # The share called `query` is the same for every hit.
+    if telling := [(name, value) for name, value in found.signals.items() if name != "query"]:
+        strongest = sorted(telling, key=lambda signal: -abs(signal[1]))[:6]
         say(", ".join(f"{name} {value:+.2f}" for name, value in strongest), "cyan")
     say()
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from backstory import InputError
+from backstory import Backstory, InputError
 from backstory.cli import output
 from backstory.cli.options import Options, command
 from backstory.extras import extra
@@ -134,6 +134,9 @@ def _create(
         raise InputError("--application makes a key for every user; leave out --user and BACKSTORY_USER")
     with options.open(create=True) as store:
         key, secret = access.create(store._record.database, None if application else options.user, label)
+        if len(_every(store)) == 1:
+            warning = "From now on every server on this store asks for a key, even once all are revoked."
+            output.say(warning, "yellow", errors=True)
     if options.json:
         output.print_json(asdict(key) | {"key": secret})
     else:
@@ -145,8 +148,8 @@ def _create(
 @command
 def _list(options: Options) -> None:
     """List all of the store's keys, without their secrets."""
-    with options.open() as store, store._record.database.read() as db:
-        found = list(access.every(db).values())
+    with options.open() as store:
+        found = _every(store)
     if options.json:
         output.print_json(found)
     elif found:
@@ -167,6 +170,11 @@ def _revoke(
     with options.open() as store:
         key = access.revoke(store._record.database, id)
     options.report(key, f"Revoked key {key.id}, which reached {_reach(key)}.")
+
+
+def _every(store: Backstory) -> list[access.Key]:
+    with store._record.database.read() as db:
+        return list(access.every(db).values())
 
 
 def _reach(key: access.Key) -> str:

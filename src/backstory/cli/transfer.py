@@ -1,5 +1,6 @@
 """`import` and `export`."""
 
+import os
 from dataclasses import fields
 from functools import reduce
 from operator import add
@@ -9,9 +10,10 @@ from typing import Annotated, Literal
 import typer
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
-from backstory import Backstory, InputError, Loaded, Memory
+from backstory import Backstory, InputError, Loaded, Memory, Note
 from backstory.cli import output, upkeep
 from backstory.cli.options import Options
+from backstory.formats import documents
 
 _SKIPPED_SHOWN = 20
 _INTERRUPTED = 130
@@ -31,7 +33,9 @@ def import_(
     ] = True,
 ) -> None:
     """Bring in chats, documents, an archive, or an export of ChatGPT, Claude, Claude Code or mem0."""
+    _check_names(paths)
     with options.opened(create=True) as (store, memory):
+        earlier = {note.id for note in memory.notes()}
         try:
             results = [_load(memory, path, conversation, date_order) for path in paths]
         except KeyboardInterrupt:
@@ -40,6 +44,7 @@ def import_(
         loaded = [result for result in results if isinstance(result, Loaded)]
         if loaded:
             _report(options, _sum(loaded))
+            _show_rules([note for note in memory.notes() if note.pinned and note.id not in earlier])
         errors = [str(result) for result in results if isinstance(result, InputError)]
         if vectors and loaded:
             _make_vectors(store)
@@ -62,6 +67,25 @@ def export(
     counts = ", ".join(output.counted(getattr(exported, f"{noun}s"), noun) for noun in nouns)
     form = "Markdown" if exported.format == "markdown" else "an archive (JSON Lines)"
     options.report(exported, f"Wrote {counts} to {exported.path}, as {form}.")
+
+
+def _check_names(paths: list[Path]) -> None:
+    """A document is named after its file, and replaces any other of that name."""
+    named: dict[str, Path] = {}
+    for path in (path for path in paths if path.suffix.lower() in documents.SUFFIXES):
+        if os.path.realpath(other := named.setdefault(path.name, path)) != os.path.realpath(path):
+            raise InputError(
+                f"{other} and {path} would be one document, {path.name!r}; import a folder that holds both"
+            )
+
+
+def _show_rules(rules: list[Note]) -> None:
+    if rules:
+        heading = (
+            f"That set {output.counted(len(rules), 'rule')} for later requests. `backstory end ID` ends one."
+        )
+        output.say(heading, "yellow", errors=True)
+        output.listing({rule.id: rule.text for rule in rules}, errors=True)
 
 
 def _load(

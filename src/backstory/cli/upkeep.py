@@ -29,7 +29,7 @@ def status(options: Options) -> None:
     output.say(", ".join(output.counted(getattr(found, f"{noun}s"), noun) for noun in nouns))
     if found.spent:
         output.say(f"The language model has used {found.spent:,} tokens today.")
-    _show_backlog(found.jobs)
+    _show_backlog(options, found.jobs)
 
 
 def conversations(
@@ -95,7 +95,7 @@ def catch_up(
     if options.json:
         output.print_json(left)
     else:
-        _show_backlog(left, caught_up=True)
+        _show_backlog(options, left, caught_up=True)
 
 
 def work_off(
@@ -140,15 +140,17 @@ def encrypt(
     options.report({"encrypted": not remove}, "The store is no longer encrypted." if remove else kept)
 
 
-def _show_backlog(backlog: tuple[Backlog, ...], *, caught_up: bool = False) -> None:
+def _show_backlog(options: Options, backlog: tuple[Backlog, ...], *, caught_up: bool = False) -> None:
     for each in backlog:
-        failed = f", {each.failed:,} failed" * bool(each.failed) + f" ({each.error})" * bool(each.error)
-        output.say(f"Background work on {each.kind}: {each.pending:,} waiting{failed}")
+        # A job covers a stretch of the record, and one that failed may also wait for its next try.
+        size = max(each.pending, each.failed)
+        line = f"Background work on {each.kind}: about {output.counted(size, 'item')} waiting"
+        line += f"; the last try failed for {each.failed:,}" * bool(each.failed)
+        output.say(line + f" ({each.error})" * bool(each.error))
     if not backlog:
         output.say("No background work is waiting.", "dim")
-    elif any(each.failed for each in backlog):
-        output.say("`backstory catch-up --retry` tries failed work again.", "dim")
-    elif not caught_up:
-        output.say("`backstory catch-up` does it now.", "dim")
-    elif any(each.kind in (extraction.KIND, condensing.KIND) and not each.error for each in backlog):
-        output.say("Notes and summaries need a language model; name one with --llm.", "dim")
+        return
+    needs_model = any(each.kind in (extraction.KIND, condensing.KIND) for each in backlog) and not options.llm
+    flags = " --retry" * any(each.failed for each in backlog) + " --llm MODEL" * needs_model
+    if flags or not caught_up:
+        output.say(f"`backstory catch-up{flags}` does it now.", "dim")

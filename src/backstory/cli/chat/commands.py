@@ -76,17 +76,15 @@ class Commands:
             things = memory.containing(text) or [thing for thing in memory.containing("") if thing.id == text]
         else:
             things = [m for m in memory.messages(self._talk.conversation) if m.origin == "user"][-1:]
-        found = {thing.id: thing.text for thing in things}
-        if not found:
+        if not things:
             output.say("Nothing stored holds that text." if text else "This chat has no stored turn.")
             return
-        deleting.preview_list(found)
-        if not self._keyboard.confirm(
-            f"Forget {deleting.counts_of(memory.forget(*found, preview=True))} for good?"
-        ):
+        ids = [thing.id for thing in things]
+        deleting.show_doomed(things, doomed := memory.forget(*ids, preview=True))
+        if self._keyboard.confirm(f"Forget {deleting.counts_of(doomed)} for good?"):
+            deleting.tell(memory, "Forgot", self._talk.forget(ids))
+        else:
             output.say("Nothing was forgotten.")
-            return
-        deleting.tell("Forgot", self._talk.forget(list(found)))
 
     def _brief(self) -> None:
         brief = self._talk.memory.brief(self._talk.conversation) if self._talk.history else None

@@ -44,8 +44,14 @@ class Model:
                         pieces.append(piece)
                         show(piece)
         except self._sdk.APIConnectionError as error:
+            if not events:
+                host = error.request.url.netloc.decode()
+                raise ModelError(f"{host} did not answer; check the URL, and that it is running") from None
+            events.clear()
+        except self._sdk.NotFoundError as error:
             raise ModelError(
-                f"{error.request.url.netloc.decode()} did not answer; check the URL, and that it is running"
+                f"the provider found no such model or path ({error.message}); check the model's name, and that "
+                "a URL is the one for its SDK, which for OpenAI's protocols usually ends in /v1"
             ) from None
         except self._sdk.APIError as error:
             raise ModelError(f"the provider reported an error: {error.message}") from None
