@@ -4,6 +4,7 @@ from agents import Agent, RunConfig, Runner, function_tool, handoff
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.memory import Session
 
+from backstory import BackstoryWarning
 from backstory.adapters.openai_agents import BackstorySession
 from tests.adapters import sdks
 from tests.adapters.story import (
@@ -168,3 +169,10 @@ async def test_clearing_forgets_only_this_session_which_can_then_start_again(
     await run(agent, session, "Any news?")
 
     assert len(upstream.last.messages) == 3 and len(await session.get_items()) == 4
+
+
+@pytest.mark.filterwarnings("error::backstory.BackstoryWarning")
+async def test_a_run_without_the_filter_is_warned_of(agent, session, memory):
+    with pytest.warns(BackstoryWarning, match="call_model_input_filter"):
+        await Runner.run(agent, "Hello", session=session)
+    await run(agent, BackstorySession(memory, "trip", budget=1500), "Hello again")

@@ -76,7 +76,7 @@ def test_what_export_writes_another_user_can_import(run, tmp_path):
     run("import", "chat.jsonl", "--no-vectors")
     assert (
         run("export", "all.jsonl")[1]
-        == "Wrote 1 conversation, 1 message, 0 notes, 0 documents to all.jsonl.\n"
+        == "Wrote 1 conversation, 1 message, 0 notes, 0 documents to all.jsonl, as an archive (JSON Lines).\n"
     )
     assert json.loads(run("import", "all.jsonl", "--user", "other", "--json")[1])["messages"] == 1
     run("export", "all.txt", "--format", "markdown", "--user", "other")

@@ -1,12 +1,13 @@
 """A session for the OpenAI Agents SDK, with recall."""
 
 import asyncio
+import warnings
 from contextlib import suppress
 from typing import Any, cast
 
 from backstory import limits
 from backstory.adapters import _bridge, _turns
-from backstory.errors import NotFoundError
+from backstory.errors import BackstoryWarning, NotFoundError
 from backstory.extras import extra
 
 with extra("openai-agents"):
@@ -14,6 +15,11 @@ with extra("openai-agents"):
     from agents.run import CallModelData, ModelInputData
 
 __all__ = ["BackstorySession"]
+
+_NO_FILTER = (
+    "this run had no recall, rules or budget; "
+    "pass run_config=RunConfig(call_model_input_filter=session.window)"
+)
 
 
 class BackstorySession:
@@ -32,13 +38,16 @@ class BackstorySession:
         self._budget = _turns.Budget(budget, recall)
         self._early: list[str] = []
         """The identities of items that were stored before the SDK asked."""
+        self._read = self._windowed = False
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
-        self._early = []
+        self._early, self._read = [], True
         items: list[Any] = await asyncio.to_thread(self._memory.history, self.session_id)
         return items if limit is None else items[max(len(items) - limit, 0) :]
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
+        if self._read and not self._windowed and any(item.get("role") == "assistant" for item in items):
+            warnings.warn(_NO_FILTER, BackstoryWarning, stacklevel=2)
         early, self._early = self._early, []
         if self._identities(items[: len(early)]) == early:
             items = items[len(early) :]
@@ -55,6 +64,7 @@ class BackstorySession:
 
     async def window(self, data: CallModelData[Any]) -> ModelInputData:
         """The input for one model call: within the budget, with rules and recall."""
+        self._windowed = True
         return await asyncio.to_thread(self._window, data)
 
     def _pop(self) -> TResponseInputItem | None:

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from backstory import Backstory, EmbeddingEndpoint, InputError, Memory
+from backstory import Backstory, BackstoryWarning, EmbeddingEndpoint, InputError, Memory
 from backstory.cli import models, output
 from backstory.store.opening import open_database
 from backstory.store.sqlite import IN_MEMORY
@@ -65,11 +66,8 @@ class Options:
             raise InputError("BACKSTORY_USER is set but empty; give it a name, or unset it")
         for name in self.include or []:
             if not store.spaces(name):
-                output.say(
-                    f"Warning: --include names {name!r}, who has no memory in this store.",
-                    "yellow",
-                    errors=True,
-                )
+                warning = f"--include names {name!r}, who has no memory in this store"
+                warnings.warn(warning, BackstoryWarning, stacklevel=1)
         included = [store.user(name) for name in self.include or []]
         return store.user(self.user, space=self.space, include=included, **more)
 
