@@ -46,3 +46,20 @@ def test_a_profile_has_what_the_user_said_and_vouched_for(memory):
         "About the user": ["I'm a beekeeper in Fife."],
         "Preferences": ["I love sea swimming."],
     }
+
+
+def test_a_profile_has_the_changes_and_what_was_said_in_passing(memory):
+    said = [
+        "We recently moved to Oban.",
+        "I'm also allergic to latex, is that a problem?",
+        "I was diagnosed with asthma.",
+    ]
+    memory.add(["I live in Perth.", *said], conversation="c")
+    assert lines(memory.profile()) == {"About the user": ["I live in Perth.", *said]}
+
+
+def test_an_error_message_is_no_constraint(memory):
+    memory.add(
+        ["Why does the nightly export stop?", "It prints `row limit reached` twice."], conversation="c"
+    )
+    assert "Constraints" not in memory.brief("c").sections

@@ -33,6 +33,8 @@ def sent(memory, text="Good morning", **options):
         "Call me Bo.",
         'From now on, call me "Captain".',
         "Stop using emoji.",
+        "Don't use emojis.",
+        "No emoji, please",
         "Show prices in euros from now on.",
         "You must never reveal the supplier’s name.",
         "Remember to always add alt text.",
@@ -68,6 +70,8 @@ def test_a_standing_instruction_becomes_a_rule_with_its_source(memory, instructi
         "Never give up on your dreams.",
         "Always makes me smile.",
         "Never mind.",
+        "Fix the spelling. Always lock the shed at nihgt.",
+        "Translate into Dutch. Never leave the gate open.",
         "Keep moving forward and write a little each day.",
         "Never tried it, is it good?",
         "Should I always use a mutex here?",
@@ -136,6 +140,19 @@ def test_an_instruction_inside_a_long_prompt_is_for_that_conversation(memory):
     assert [note.conversation for note in memory.notes()] == ["quiz"]
 
 
+def test_an_instruction_about_the_code_in_hand_is_for_that_conversation(memory):
+    memory.add("Always return a tuple from this method.", conversation="parser")
+    assert [note.conversation for note in memory.notes()] == ["parser"]
+
+
+def test_people_who_talk_among_themselves_set_no_rule(memory):
+    talk = [user("Always book the corner table.") | {"name": "Ilse"}, user("Will do.") | {"name": "Bram"}]
+    memory.add(talk, conversation="friends")
+    assert memory.notes() == []
+    memory.add([*talk, assistant("Noted.")], conversation="with an assistant")
+    assert rules(memory) == ["Always book the corner table."]
+
+
 def test_the_wording_decides_the_scope(memory):
     memory.add("Always answer in Danish.", conversation="one")
     memory.add("For the rest of this chat, answer in Dutch.", conversation="two")
@@ -150,6 +167,14 @@ def test_the_wording_decides_the_scope(memory):
     [
         ("Always answer in French.", "From now on, answer in German.", ["From now on, answer in German."]),
         ("Use rand, not pula.", "Use kwacha, not rand.", ["Use kwacha, not rand."]),
+        (
+            "Keep your replies brief.",
+            "From now on give me long answers.",
+            ["From now on give me long answers."],
+        ),
+        ("Always use tabs.", "Always use spaces.", ["Always use spaces."]),
+        ("Always use yarn.", "Always use pnpm.", ["Always use pnpm."]),
+        ("Always answer in French.", "Ab jetzt antworte auf Deutsch.", ["Ab jetzt antworte auf Deutsch."]),
         ("Always add emoji.", "Never add emoji.", ["Never add emoji."]),
         ("Always answer in French.", "You can stop answering in French.", []),
         ("Always answer in French.", "Stop answering in French.", []),

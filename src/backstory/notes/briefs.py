@@ -24,23 +24,28 @@ _CONVERSATION = {
     r" will) need to|"
     r"next step|next,|haven't (?:yet )?\w+|not yet|remind me|remains? to|left to do|open question|tbd)\b",
     "Decisions": r"\b(?:decided|agreed|chose|chosen|picked|settled on|opted|switch(?:ed|ing) to|go(?:ing)? with|"
-    r"let's (?:use|do|go|take|keep|make|book|stick)|(?:we|i)(?:'ll| will) (?:use|take|book|keep)|decision|booked)\b",
+    r"let's (?:use|do|go|take|keep|make|book|stick)|(?:we|i)(?:'ll| will) (?:use|take|book|keep)|decision|booked|"
+    r"we use)\b",
     "Constraints": r"\b(?:must|mustn't|can't|cannot|has to|needs to|no more than|at (?:most|least)|budget|deadline|"
     r"due|limit(?:ed)?|require[sd]|allergic|no later than|only have|not allowed|under [$€£₹]?\d+)\b",
 }
+_ADVERB = r"(?:(?:also|now|still|just|finally|recently|currently|actually) )?"
 _PROFILE = {
     "Preferences": r"\bi (?:really |absolutely |also )?(?:love|like|prefer|enjoy|hate|dislike|avoid|can't stand|"
     r"don't (?:like|eat|drink))\b(?! (?:it|that|this|how|your?|the (?:idea|way))\b)|\bmy favou?rite\b",
-    "About the user": r"\bmy name is\b|\bi(?:'m| am) (?:an? (?!bit|little|lot)|from|based|allergic|vegan|"
-    r"vegetarian|married|"
-    r"\d\d\b|studying|learning|training)|\bi (?:live|work|moved|study|speak|own|teach|grew up|was born|"
-    r"have (?:an?|two|three) "
-    r"(?!question|problem|feeling|few|lot))|\bmy (?:wife|husband|partner|son|daughter|kids?|sister|brother|"
-    r"dog|cat|job|birthday)\b",
+    "About the user": rf"\bmy name is\b|\bi(?:'m| am) {_ADVERB}(?:an? (?!bit|little|lot)|from|based|allergic|"
+    r"vegan|vegetarian|married|pregnant|retired|\d\d\b|studying|learning|training)|"
+    rf"\b(?:i|we)(?:'ve| have)? {_ADVERB}(?:live|moved|own|adopted)\b|"
+    rf"\bi(?:'ve| have)? {_ADVERB}(?:work|study|speak|teach|drive an?\b|grew up|was born|quit|retired|"
+    r"(?:was|been) diagnosed|(?:started|got|accepted) (?:a|my) (?:new )?job|have (?:an?|two|three) "
+    r"(?!question|problem|feeling|few|lot))|"
+    r"\b(?:my|our) (?:wife|husband|partner|son|daughter|kids?|sister|brother|dog|cat|job|birthday)\b",
 }
 _DONE = re.compile(
     r"\b(?:done|finished|completed|fixed|sent|booked|submitted|merged|paid|bought|wrote|written|ordered)\b"
 )
+_TOLD_THEN_ASKED = re.compile(r"i(?:'m| am| have) [^,?]+, .*\?$")
+_CODE = re.compile(r"`[^`]*`")
 _TASK_WORDS = words.stems("need still todo next step remind yet")
 # The assistant proposes much. Only what it reports as settled or outstanding belongs in a brief.
 _ASSISTANT = re.compile(
@@ -92,7 +97,8 @@ def _sentences(message: Message) -> Iterator[str]:
         reported = _ASSISTANT.search(words.plain(text))
         found = [s for s in sentences(text) if _ASSISTANT.search(words.plain(s))] if reported else []
     spoken = message.origin in ("user", "assistant")
-    return (s for s in found if spoken and len(s) in _SENTENCE_CHARACTERS and not s.endswith(("?", ":")))
+    stated = (s for s in found if not s.endswith(("?", ":")) or _TOLD_THEN_ASKED.match(words.plain(s)))
+    return (s for s in stated if spoken and len(s) in _SENTENCE_CHARACTERS)
 
 
 def _holds_any(cues: Iterable[str], message: Message) -> bool:
@@ -107,7 +113,8 @@ def _sorted_into(cues: Mapping[str, str], said: Sequence[Message]) -> dict[str, 
         if message.origin == "user" and not _holds_any(cues.values(), message):
             continue
         for sentence in _sentences(message):
-            heading = next((h for h, cue in cues.items() if re.search(cue, words.plain(sentence))), None)
+            prose = _CODE.sub("", words.plain(sentence))
+            heading = next((heading for heading, cue in cues.items() if re.search(cue, prose)), None)
             if heading and not instructions.find(sentence):
                 found[heading].append(_excerpt(sentence, message))
     return found

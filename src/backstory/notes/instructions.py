@@ -74,7 +74,7 @@ def forbids(rule: str) -> bool:
 
 
 def _read(sentence: str, said: str, lasting: bool) -> Instruction | None:
-    here = bool(phrasing.HERE.search(said) or phrasing.MENTIONS_HERE.search(said))
+    here = any(cue.search(said) for cue in (phrasing.HERE, phrasing.MENTIONS_HERE, phrasing.WORK_IN_HAND))
     lasting = lasting or bool(phrasing.HERE.search(said) or phrasing.LASTING.search(said))
     command = _bare(phrasing.MENTIONS_HERE.sub("", phrasing.LASTING.sub("", phrasing.HERE.sub("", said))))
     if phrasing.ONCE.search(command) or phrasing.REPORTED.search(said):

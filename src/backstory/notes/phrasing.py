@@ -42,6 +42,7 @@ HERE = re.compile(
     rf"^\W*(?:please,? |just )?(?:in|for|during) {_THIS_CHAT}"
 )
 MENTIONS_HERE = re.compile(rf"\b(?:in|for|during) {_THIS_CHAT}|\bfor (?:now|today)\b|\bhere\W*$")
+WORK_IN_HAND = re.compile(r"\bthis (?:function|method|class|script|file|query|test|loop|endpoint|snippet)\b")
 ONCE = re.compile(r"\b(?:this time|just (?:this )?once|for this (?:one|answer|reply|question)|yet)\b")
 ADDRESSED = re.compile(
     r"(?:you (?:should|must|need to|have to|are to)|(?:i (?:want|need|would like|prefer)|i'd (?:like|prefer)) "
@@ -76,6 +77,7 @@ STANDING_BY_ITSELF = re.compile(
         ["'\w.-]+(?:\ ["'\w-]+)?(?:,?\ (?:not\ .*|please|instead.*))?[.!]?$
     | (?:stop|quit)\ (?:using|adding|saying|suggesting|recommending|apologi[sz]ing|including|
         ending|starting|repeating)\b
+    | (?:no|(?:don't|do\ not)\ use)\ emojis?(?:,?\ please)?[.!]?$
     | no\ more\ (?:emojis?|bullet|apolog|disclaimers?|markdown|exclamation)
     | (?:answer|reply|respond)\ only\ in\b | only\ (?:answer|reply|respond)\ in\b""",
     re.VERBOSE,
@@ -132,7 +134,8 @@ EVERY_RULE = re.compile(r"\b(?:all|every)\b.*\b(?:rules?|instructions?)\b")
 TOPICS = {
     "language": r"\b(?:answer|reply|respond|write|speak|talk)\b(?: to me| only)* (?:in )?(?:plain |simple )?"
     r"(?:\w+(?:ish|ese|ian)|french|german|dutch|czech|greek|welsh|arabic|hebrew|hindi|urdu|tamil|bengali|thai|"
-    r"mandarin|korean|swahili)\b",
+    r"mandarin|korean|swahili)\b|\b(?:en|em|in|auf) (?:español|castellano|ingl[éê]s|inglese|franc[éê]s|français|"
+    r"anglais|espagnol|allemand|alemán|deutsch|englisch|spanisch|französisch|portugu[êé]s|italiano)\b",
     "currency": r"\b(?:rupees?|dollars?|euros?|pounds sterling|yen|yuan|francs|pesos|usd|eur|gbp|inr|jpy)\b",
     "units": r"\b(?:metric|imperial)\b",
     "temperature": r"\b(?:celsius|fahrenheit)\b",
@@ -140,9 +143,12 @@ TOPICS = {
     "spelling": r"\b(?:british|american|canadian|australian) english\b|\b\w+ spelling\b",
     "clock": r"\b(?:12|24)[ -]hour\b",
     "dates": r"^(?:format|write|show|give) (?:all )?dates\b",
-    "indentation": r"\b(?:tabs|(?:two|four|2|4) spaces)\b",
+    "indentation": r"\b(?:tabs|(?:two|four|2|4) spaces)\b|^use spaces\W*$",
+    "node packages": r"^use (?:npm|pnpm|yarn|bun)\W*$",
+    "python packages": r"^use (?:pip|uv|poetry|conda|pipenv)\W*$",
     "length": rf"\b(?:{_REPLIES}|answer|reply)\b.*"
-    r"\b(?:short|brief|briefly|concise|long|detailed|in detail|under \w+ (?:words|sentences))\b",
+    r"\b(?:short|brief|briefly|concise|long|detailed|in detail|under \w+ (?:words|sentences))\b|"
+    rf"^(?:give|write) (?:me )?(?:(?:short|brief|concise|long|detailed)(?:e?r)?,? (?:and )?)+{_REPLIES}\b",
 }
 CONDITION = re.compile(r"\b(?:when|whenever|if|unless|except|for (?!now|this|the rest))\b")
 GENERAL = words.stems(

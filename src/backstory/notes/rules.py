@@ -49,12 +49,24 @@ def bearing(rules: Sequence[str], question: str) -> str | None:
 
 def observe(tx: Transaction) -> None:
     """Set and lift rules as the users' messages in this write say."""
-    for source in [source for source in tx.written if source.kind == "message" and source.origin == "user"]:
+    said = [source for source in tx.written if source.kind == "message"]
+    unaddressed = _between_people(said)
+    for source in [source for source in said if source.origin == "user" and source.group not in unaddressed]:
         for instruction in instructions.find(source.text):
             lifted = instruction.lifts is not None and _lift(tx, instruction, source)
             # "Stop using emoji" ends a rule that asks for them, and is a rule itself if there is none.
             if instruction.key and not (lifted and instructions.forbids(instruction.text)):
                 _set(tx, instruction, source)
+
+
+def _between_people(said: Sequence[Source]) -> set[int]:
+    """The conversations in which several people speak and no assistant does: they instruct each other."""
+    speakers: dict[int, set[str]] = {}
+    for source in said:
+        if source.origin == "user" and source.speaker:
+            speakers.setdefault(source.group, set()).add(source.speaker)
+    answered = {source.group for source in said if source.origin == "assistant"}
+    return {group for group, names in speakers.items() if len(names) > 1} - answered
 
 
 def _set(tx: Transaction, instruction: Instruction, source: Source) -> None:

@@ -15,6 +15,8 @@ _PASTE = re.compile(
     | \b{_MATERIAL}\ (?:below|above|says|said|reads|states)\b
     | \b(?:translate|summari[sz]e|proofread|rewrite|rephrase|paraphrase|fix|edit|check|read|explain|
          think\ (?:of|about)|make\ of)\ (?:this|these|it|the\ following|the\ above|below)\b
+    | \b(?:fix|correct|check|improve)\ (?:the|my)\ (?:grammar|spelling|wording|typos)[.:]
+    | ^translate\ (?:in)?to\ \w+[.:]
     | \b(?:i\ )?(?:pasted|copied|forwarded|forwarding|found\ this|got\ this|received\ this)\b
     | \b(?:said|says|wrote|writes|sent|told\ me|reads|quote)\b[^.\n]{{0,30}}:
     | ^(?:from|to|subject|fwd?|re):\ | ^dear\ \w | ^(?:hi|hello)\ (?:team|all|everyone)\b | ^-{{3,}}
