@@ -67,6 +67,7 @@ def test_keys_are_created_listed_and_revoked_and_never_stored(run, path, connect
     ],
 )
 def test_a_mistake_is_explained(run, arguments, says):
+    run("remember", "The store exists.")
     assert says in run(*arguments.split(), status=1)
 
 
