@@ -2,16 +2,16 @@
 
 import json
 import secrets
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from backstory import limits, times
 from backstory.errors import NotFoundError, StoreError
-from backstory.records import Removal
+from backstory.records import Origin, Removal
 from backstory.store import branches, conversations, documents, messages, notes, receipts, schema, sources
-from backstory.store.branches import Node
 from backstory.store.database import Connection, Database
 from backstory.store.keys import to_bytes
 from backstory.store.spaces import Transaction
@@ -20,6 +20,14 @@ LONGEST_RETENTION = timedelta(days=36_500)
 
 _PROBES = 200
 _PROBE_CHARACTERS = range(12, 61)
+
+
+class _Said(NamedTuple):
+    seq: int
+    parent: int | None
+    depth: int | None
+    origin: Origin
+    at: int
 
 
 @dataclass
@@ -63,8 +71,8 @@ def named(tx: Transaction, ids: Iterable[str]) -> Doomed:
     places = {(node.conversation, node.fingerprint) for node in copies}
     alike = branches.matching(tx, (node.fingerprint for node in copies))
     twins = [node for node in alike if node.retired and (node.conversation, node.fingerprint) in places]
-    said = copies + twins
-    return _with_derived(tx, doomed, {node.seq for node in said}, {node.conversation for node in said})
+    chosen = {node.seq: node.conversation for node in copies + twins}
+    return _with_derived(tx, doomed, set(chosen.values()), lambda said: said.seq in chosen)
 
 
 def expired(tx: Transaction, retention: timedelta | None) -> Doomed:
@@ -79,7 +87,7 @@ def expired(tx: Transaction, retention: timedelta | None) -> Doomed:
     )
     whole = {conversation for conversation, latest in aged if latest <= cutoff}
     partly = {conversation for conversation, latest in aged if latest > cutoff}
-    return _with_derived(tx, Doomed(conversations=whole), _seqs(tx, partly, "at <= ?", cutoff), partly)
+    return _with_derived(tx, Doomed(conversations=whole), partly, lambda said: said.at <= cutoff)
 
 
 def earliest(tx: Transaction) -> datetime | None:
@@ -87,25 +95,25 @@ def earliest(tx: Transaction) -> datetime | None:
     return None if at is None else times.restore(at)
 
 
-def _seqs(tx: Transaction, trees: Collection[int], where: str = "1 = 1", *parameters: object) -> set[int]:
-    """Of the messages in these conversations."""
-    # The order makes SQLite use the index on conversations, which without statistics it may pass over.
-    sql = (
-        f"SELECT seq FROM messages WHERE space = ? AND conversation IN (??) AND {where} ORDER BY conversation"
-    )
-    return {seq for (seq,) in tx.db.run(sql, tx.space, sorted(trees), *parameters)}
-
-
-def _with_derived(tx: Transaction, doomed: Doomed, chosen: set[int], trees: set[int]) -> Doomed:
-    """`chosen` are messages, and `trees` the conversations that they are in."""
-    doomed.messages = _seqs(tx, doomed.conversations) - _seqs(tx, doomed.conversations, "body IS NULL")
+def _with_derived(
+    tx: Transaction, doomed: Doomed, trees: set[int], chosen: Callable[[_Said], bool]
+) -> Doomed:
+    """`chosen` picks messages from the conversations `trees`."""
+    doomed.messages = _held_in(tx, doomed.conversations)
     for conversation in trees - doomed.conversations:
-        tree = [node for node in branches.of_conversation(tx, conversation) if not node.forgotten]
-        if gone := _with_replies(tree, chosen):
-            doomed.messages.update(node.seq for node in gone)
-            (doomed.conversations if len(gone) == len(tree) else doomed.shortened).add(conversation)
-        if any(node.depth == 0 for node in gone) and conversation in doomed.shortened:
-            doomed.beheaded.add(conversation)
+        rows = tx.db.run(
+            "SELECT seq, parent, depth, origin, at FROM messages "
+            "WHERE space = ? AND conversation = ? AND body IS NOT NULL ORDER BY conversation, seq",
+            *(tx.space, conversation),
+        )
+        gone = _with_replies(list(map(_Said._make, rows)), chosen)
+        doomed.messages.update(said.seq for said in gone)
+        if gone and len(gone) == len(rows):
+            doomed.conversations.add(conversation)
+        elif gone:
+            doomed.shortened.add(conversation)
+            if any(said.depth == 0 for said in gone):
+                doomed.beheaded.add(conversation)
     cited = tx.db.run(
         "SELECT note, source FROM citations WHERE space = ? AND source BETWEEN ? AND ?",
         *(tx.space, min(doomed.messages, default=0), max(doomed.messages, default=0)),
@@ -126,14 +134,24 @@ def _with_derived(tx: Transaction, doomed: Doomed, chosen: set[int], trees: set[
     return doomed
 
 
-def _with_replies(tree: list[Node], chosen: set[int]) -> list[Node]:
+def _held_in(tx: Transaction, trees: Collection[int]) -> set[int]:
+    """The messages of these conversations: all, less the forgotten, since indexes alone can tell both."""
+    # The order makes SQLite use the index on conversations, which without statistics it may pass over.
+    sql = "SELECT seq FROM messages WHERE space = ? AND conversation IN (??) {} ORDER BY conversation"
+    every, forgotten = (
+        tx.db.run(sql.format(only), tx.space, sorted(trees)) for only in ("", "AND body IS NULL")
+    )
+    return {seq for (seq,) in every}.difference(seq for (seq,) in forgotten)
+
+
+def _with_replies(tree: list[_Said], chosen: Callable[[_Said], bool]) -> list[_Said]:
     """A human's message takes every reply to it. Part of a reply takes the rest: no call outlives its result."""
     turn: dict[int | None, int | None] = {}
-    for node in tree:
-        turn[node.seq] = node.seq if node.origin == "user" else turn.get(node.parent, node.parent)
-    answered = {turn[node.seq] for node in tree if node.seq in chosen and node.origin != "application"}
+    for said in tree:
+        turn[said.seq] = said.seq if said.origin == "user" else turn.get(said.parent, said.parent)
+    answered = {turn[said.seq] for said in tree if chosen(said) and said.origin != "application"}
     replying = ("assistant", "tool")
-    return [n for n in tree if n.seq in chosen or (n.origin in replying and turn[n.seq] in answered)]
+    return [said for said in tree if (said.origin in replying and turn[said.seq] in answered) or chosen(said)]
 
 
 def count(tx: Transaction, doomed: Doomed) -> Removal:
