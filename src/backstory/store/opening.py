@@ -2,10 +2,10 @@
 
 import os
 import re
-from pathlib import Path
 
 import platformdirs
 
+from backstory import limits
 from backstory.errors import InputError
 from backstory.extras import extra
 from backstory.store.database import Database
@@ -32,7 +32,7 @@ def open_database(location: object, *, existing: bool = False) -> Database:
     # `Path` turns a URL's two slashes into one, and an env file may leave its quotes on.
     if _KEYWORDS.match(place) or re.match(r"\W*(?:jdbc:)?postgres(?:ql)?:/", place, re.IGNORECASE):
         raise InputError("give PostgreSQL's address as a plain string: postgresql://USER@HOST:PORT/DATABASE")
-    if existing and not Path(place).expanduser().exists():
+    if existing and not os.path.exists(limits.checked_path(place)):  # noqa: PTH110 (the method may raise)
         raise InputError(f"there is no store at {place}; check the path")
     return SQLite(place)
 

@@ -1,4 +1,4 @@
-"""The stored format, as an append-only list of migrations. `docs/storage.md` describes the tables.
+"""The stored format, as an append-only list of migrations. `docs/internals.md` describes the tables.
 
 Two conventions let erasure and encryption treat all tables alike: a space's rows carry its number in `space`,
 and text, with everything derived from it, is only ever in a column called `body`.
