@@ -158,7 +158,7 @@ class AsyncBackstory(_Wrapper[Backstory]):
     erase = _threaded(Backstory.erase)
     status = _threaded(Backstory.status)
     catch_up = _threaded(Backstory.catch_up)
-    back_up = _threaded(Backstory.back_up)
+    backup = _threaded(Backstory.backup)
     change_key = _threaded(Backstory.change_key)
     close = _threaded(Backstory.close)
 

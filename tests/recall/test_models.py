@@ -50,7 +50,9 @@ def server():
 
 
 def opened(location, server, model="m"):
-    return Backstory(location, background=False, embeddings=EmbeddingEndpoint(server.url, model, "key"))
+    return Backstory(
+        location, background=False, embeddings=EmbeddingEndpoint(model, base_url=server.url, api_key="key")
+    )
 
 
 def python(code, **environment):

@@ -87,9 +87,9 @@ def test_an_empty_key_is_refused(path):
 def test_a_backup_of_a_live_store_opens_with_the_same_key(location, tmp_path):
     with Backstory(location, encryption_key="first", background=False) as store:
         store.user("mira").add("My boat is Quillfeather.", conversation="c")
-        store.back_up(tmp_path / "copy.db")
+        store.backup(tmp_path / "copy.db")
         with pytest.raises(InputError, match="exists already"):
-            store.back_up(tmp_path / "copy.db")
+            store.backup(tmp_path / "copy.db")
     with Backstory(tmp_path / "copy.db", encryption_key="first", background=False) as copy:
         assert "Quillfeather" in text_of(copy.user("mira").context("What is my boat?", budget=900).request)
     assert (tmp_path / "copy.db").stat().st_mode & 0o777 == 0o600

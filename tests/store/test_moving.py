@@ -55,7 +55,7 @@ def test_a_store_moves_whole_and_back_without_its_key(path, new_postgres, key, c
     assert json.loads(capsys.readouterr().out)["rows"] == {table: len(before[table]) for table in TABLES}
     assert rows(new) == rows(old) == before
     with open_store(new, encryption_key=key) as store:
-        store.back_up(back)
+        store.backup(back)
     assert rows(back) == before
 
     for location in (new, back):
@@ -106,3 +106,9 @@ def test_a_missing_or_empty_source_is_refused_and_nothing_is_created(tmp_path):
     with pytest.raises(InputError, match="holds nothing to move"):
         move(str(old), str(new))
     assert not new.exists()
+
+
+@pytest.mark.parametrize("place", ["~nobody-of-this-name/old.db", "x" * 5_000])
+def test_a_source_that_cannot_be_looked_at_is_missing(tmp_path, place):
+    with pytest.raises(InputError, match="there is no store at"):
+        move(place, str(tmp_path / "new.db"))

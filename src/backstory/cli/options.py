@@ -125,5 +125,5 @@ def read_key(file: Path | None, variable: str) -> bytes | str | None:
 def _embeddings(setting: str) -> str | EmbeddingEndpoint | None:
     model, url = models.split(setting)
     if url:
-        return EmbeddingEndpoint(url=url, model=model, api_key=os.environ.get("BACKSTORY_EMBEDDINGS_API_KEY"))
+        return EmbeddingEndpoint(model, base_url=url, api_key=os.environ.get("BACKSTORY_EMBEDDINGS_API_KEY"))
     return None if setting.lower() == "none" else setting

@@ -119,7 +119,7 @@ def work_off(
 def backup(options: Options, path: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
     """Write a consistent copy of the whole store, even while it is in use."""
     with options.opened() as (store, _):
-        store.back_up(path)
+        store.backup(path)
     options.report({"path": str(path)}, f"Backed up to {path}.")
 
 

@@ -129,12 +129,12 @@ class Backstory:
         self._wiring.worker.catch_up(kinds, lambda: progress(backlog()) if progress else None)
         return backlog()
 
-    def back_up(self, path: str | os.PathLike[str]) -> None:
+    def backup(self, path: str | os.PathLike[str]) -> None:
         """Write a consistent copy of the store, in use or not, to a new file. It opens with the same key."""
         target = limits.checked_path(path)
         if target.exists():
             raise InputError(f"{target} exists already; choose a new path for the backup")
-        self._record.database.back_up(target)
+        self._record.database.backup(target)
 
     def change_key(self, encryption_key: str | bytes | None) -> None:
         """Encrypt the store, change its key or, with `None`, decrypt it. Other processes must then reopen it."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 from backstory.errors import BackstoryError, InputError
 
@@ -13,14 +13,17 @@ class EmbeddingError(BackstoryError):
 
 @dataclass(frozen=True)
 class EmbeddingEndpoint:
-    """An OpenAI-compatible server. `url` is the base URL that the SDK would be given, ending in `/v1`."""
+    """An OpenAI-compatible server. `base_url` is the base URL that the SDK would be given, ending in `/v1`."""
 
-    url: str
     model: str
+    _: KW_ONLY
+    base_url: str
     api_key: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.url, str) or not self.url.lower().startswith(("http://", "https://")):
+        if not isinstance(self.base_url, str) or not self.base_url.lower().startswith(
+            ("http://", "https://")
+        ):
             raise InputError("the embeddings URL must start with http:// or https://")
         if not isinstance(self.model, str) or not self.model:
             raise InputError("an embeddings endpoint needs the name of a model")
@@ -33,7 +36,7 @@ def request(endpoint: EmbeddingEndpoint, texts: Sequence[str], timeout: float) -
     import urllib.request
 
     call = urllib.request.Request(
-        endpoint.url.rstrip("/").removesuffix("/embeddings") + "/embeddings",
+        endpoint.base_url.rstrip("/").removesuffix("/embeddings") + "/embeddings",
         json.dumps({"model": endpoint.model, "input": list(texts), "encoding_format": "float"}).encode(),
         {"Content-Type": "application/json"},
     )

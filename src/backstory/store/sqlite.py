@@ -90,7 +90,7 @@ class SQLite:
                     raise StoreError(f"another process keeps reading {self.location}; close it and try again")
                 time.sleep(0.01)
 
-    def back_up(self, path: Path) -> None:
+    def backup(self, path: Path) -> None:
         with self._borrowed() as raw:
             _create_private(path)
             with closing(sqlite3.connect(path)) as copy:

@@ -55,7 +55,7 @@ def tune(
     ] = "HuggingFaceTB/SmolLM2-135M-Instruct",
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the file.")] = 10,
     rank: Annotated[int, typer.Option(min=1, max=256, help="Of the LoRA matrices.")] = 16,
-    rate: Annotated[float, typer.Option(min=0, max=1, help="The learning rate.")] = 5e-4,
+    learning_rate: Annotated[float, typer.Option(min=0, max=1, help="For AdamW.")] = 5e-4,
     seed: Annotated[int, typer.Option(help="For the first weights, and the order of examples.")] = 0,
 ) -> None:
     """Train a small LoRA adapter on a fine-tuning file. Needs the `tuning` extra."""
@@ -63,7 +63,7 @@ def tune(
     output.say(f"{output.counted(len(made), 'example')}, {output.counted(epochs, 'epoch')}.", errors=True)
     trained = []
     with running.writing(folder):
-        for epoch in tuning.tune(made, tuning.Recipe(base, rank, rate, seed), folder, epochs):
+        for epoch in tuning.tune(made, tuning.Recipe(base, rank, learning_rate, seed), folder, epochs):
             trained.append({"epoch": epoch.number, "loss": epoch.loss, "adapter": str(epoch.adapter)})
             output.say(f"Epoch {epoch.number} of {epochs}: loss {epoch.loss:.3f}", errors=True)
     model = f"local:{tuning.adapter(folder, epochs)}"

@@ -79,7 +79,7 @@ class Postgres:
         else:
             scrubbing.rewrite_tables(self, _PATIENCE_SECONDS)
 
-    def back_up(self, path: Path) -> None:
+    def backup(self, path: Path) -> None:
         moving.to_file(self, path)
 
     def close(self) -> None:
