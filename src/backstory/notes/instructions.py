@@ -1,17 +1,18 @@
 """Recognises a standing instruction, or the lifting of one, in a sentence that the user says.
 
 A false rule follows the user into every request, while a missed one can still be recalled or pinned by hand.
-So a sentence must both tell the assistant to do something and show that it is meant to last.
+So a sentence must give an order, show that it is meant to last, and be meant for an assistant.
 """
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from backstory.notes import phrasing, words
+from backstory.notes import phrasing, subjects, words
+from backstory.notes.sentences import sentences
 from backstory.notes.voice import TYPED_CHARACTERS, own_sentences
 
 _MOST_CHARACTERS = 400
-# Instructions inside a long prompt are part of that task, unless they say that they go on.
+# Instructions inside a long prompt, or after "write a…", are part of that task, unless they say that they go on.
 _TASK_CHARACTERS = 350
 
 
@@ -25,7 +26,8 @@ class Instruction(NamedTuple):
     lifts: frozenset[str] | None = None
     """The stems that a rule must have for this to end it; none of them for the latest rule."""
     lifts_all: bool = False
-    lifts_key: str | None = None
+    restores: Literal["language", "manner"] | None = None
+    """What it asks to have as it was before. `lifts` is then the language that it wants, if any."""
     forbids: bool = False
     """Whether it is against the thing that it names, and so lifts only a rule in favour."""
 
@@ -34,18 +36,21 @@ def find(text: str) -> list[Instruction]:
     if not _might_instruct(text):
         return []
     found = []
-    lasting = False
+    lasting = commissioned = False
     for sentence in own_sentences(text):
         said = words.plain(sentence)
         if sentence.endswith(":"):  # "From now on:" over a list.
             lasting = bool(phrasing.LASTING.search(said) or "rule" in said)
         elif len(sentence) <= _MOST_CHARACTERS and (instruction := _read(sentence, said, lasting)):
-            in_task = (
-                len(text) > _TASK_CHARACTERS
-                and instruction.lifts is None
-                and not phrasing.LASTING.search(said)
+            in_task = len(text) > _TASK_CHARACTERS or (commissioned and not subjects.names_the_speaker(said))
+            goes_on = (
+                lasting
+                or phrasing.LASTING.search(said)
+                or (instruction.lifts is not None and not instruction.key)
             )
-            found.append(instruction._replace(here=True) if in_task and not lasting else instruction)
+            found.append(instruction._replace(here=True) if in_task and not goes_on else instruction)
+        else:
+            commissioned = commissioned or bool(phrasing.COMMISSION.match(_bare(said)))
     return found
 
 
@@ -61,39 +66,54 @@ def _might_instruct(text: str) -> bool:
     return not opening.isascii() and bool(phrasing.OTHER_SCRIPT.search(opening))
 
 
-def wanted(rule: str) -> frozenset[str]:
-    """The stems of what a rule is about: for "use euros, not pounds", not the pounds."""
-    swap = phrasing.SWAP.search(words.plain(rule))
-    return words.stems(rule) - (
-        words.stems(swap["unwanted"]) - words.stems(swap["wanted"]) if swap else frozenset()
-    )
+def command_of(sentence: str) -> str:
+    """What a rule says to do, without the words that make it polite or lasting."""
+    command = _unaddressed(_timeless(words.plain(sentence[:_MOST_CHARACTERS])))
+    return phrasing.ALWAYS.sub("", command) if command.startswith("always") else command
 
 
-def forbids(rule: str) -> bool:
-    return words.negated(phrasing.SWAP.sub("", words.plain(rule)))
+def key_of(rule: str) -> str | None:
+    """The key that a rule would have if it were spoken, unless it may say more than one thing."""
+    if len(rule) > _MOST_CHARACTERS or len(list(sentences(rule))) > 1:
+        return None
+    command = command_of(rule)
+    return None if re.search(r";|, (?!not |please)", command) else subjects.key(command)
 
 
 def _read(sentence: str, said: str, lasting: bool) -> Instruction | None:
-    here = any(cue.search(said) for cue in (phrasing.HERE, phrasing.MENTIONS_HERE, phrasing.WORK_IN_HAND))
+    cues = (phrasing.HERE, phrasing.MENTIONS_HERE, phrasing.WORK_IN_HAND, phrasing.FRESH_START)
+    here = any(cue.search(said) for cue in cues)
+    personal = lasting or any(
+        cue.search(phrasing.IMPERSONAL.sub("", said))
+        for cue in (phrasing.HERE, phrasing.LASTING, phrasing.ASKED, phrasing.ON_REQUEST)
+    )
     lasting = lasting or bool(phrasing.HERE.search(said) or phrasing.LASTING.search(said))
-    command = _bare(phrasing.MENTIONS_HERE.sub("", phrasing.LASTING.sub("", phrasing.HERE.sub("", said))))
+    command = _timeless(said)
     if phrasing.ONCE.search(command) or phrasing.REPORTED.search(said):
         return None
+    if back := phrasing.BACK_TO_LANGUAGE.match(command):
+        return Instruction(
+            sentence, here, lifts=words.stems(back["language"] or "english"), restores="language"
+        )
+    if phrasing.BACK_TO_NORMAL.match(command):
+        return Instruction(sentence, here, lifts=frozenset(), restores="manner")
     lift = _lift(sentence, command, here)
     addressed = phrasing.ADDRESSED.match(command)
-    command = _bare(command[addressed.end() :]) if addressed else command
+    command = _unaddressed(command)
     if phrasing.ELSEWHERE.match(said) and not said.endswith(("?", "？")):
-        return Instruction(sentence, key=_key(said))
+        return Instruction(sentence, key=subjects.key(said))
     if (said.endswith("?") and not addressed) or phrasing.ENCOURAGEMENT.search(command):
         return lift
     # "For now" is too weak to make any request a rule, but enough for one about how to answer.
-    lasting = lasting or (said.startswith(("for now", "for today")) and bool(_topics(command)))
+    lasting = lasting or (said.startswith(("for now", "for today")) and bool(subjects.topics(command)))
     if not _lasts(command, lasting, bool(addressed) or "please" in said):
+        return lift
+    if not personal and not subjects.is_for_an_assistant(command, sentence):
         return lift
     swap = phrasing.SWAP.match(command)
     if swap and not lift:
         lift = Instruction(sentence, lifts=words.stems(swap["unwanted"]) or None, forbids=True)
-    return (lift or Instruction(sentence))._replace(here=here, key=_key(command))
+    return (lift or Instruction(sentence))._replace(here=here, key=subjects.key(command_of(sentence)))
 
 
 def _lasts(command: str, lasting: bool, addressed: bool) -> bool:
@@ -110,11 +130,9 @@ def _lasts(command: str, lasting: bool, addressed: bool) -> bool:
     if phrasing.STANDING_BY_ITSELF.match(command):
         return True
     if phrasing.SWAP.match(command):
-        # "Use a set, not a list" is about the work in hand. Bare plurals and names are about all of it.
-        general = command.startswith(("use ", "prefer ")) and not re.search(
-            r"\b(?:an?|the|this|that|it|my)\b|[`(_\d]", command
-        )
-        return lasting or general or bool(_topics(command))
+        # Most corrections are of the work in hand. One of units, spelling or the like is for all that follows.
+        particular = re.search(r"\b(?:an?|the|this|that|it)\b", command)
+        return lasting or bool(subjects.topics(command) and not particular)
     if not lasting or phrasing.STATEMENT.match(command):
         return False
     negative = phrasing.DONT.match(command)
@@ -125,8 +143,6 @@ def _lasts(command: str, lasting: bool, addressed: bool) -> bool:
 
 
 def _lift(sentence: str, command: str, here: bool) -> Instruction | None:
-    if (back := phrasing.RETURN.match(command)) and _topics(f"answer in {back['language']}") == ["language"]:
-        return Instruction(sentence, here, lifts=frozenset(), lifts_key="rule: language")
     match = phrasing.LIFT.match(command)
     if not match or command.endswith("?"):
         return None
@@ -143,6 +159,15 @@ def _lift(sentence: str, command: str, here: bool) -> Instruction | None:
     )
 
 
+def _timeless(said: str) -> str:
+    return _bare(phrasing.MENTIONS_HERE.sub("", phrasing.LASTING.sub("", phrasing.HERE.sub("", said))))
+
+
+def _unaddressed(command: str) -> str:
+    addressed = phrasing.ADDRESSED.match(command)
+    return _bare(command[addressed.end() :]) if addressed else command
+
+
 def _bare(clause: str) -> str:
     clause = clause.strip(" ,:;—–-")
     filler = phrasing.FILLER.match(clause)
@@ -152,18 +177,3 @@ def _bare(clause: str) -> str:
         if bare.startswith("to ") and "remember" in clause[: len(clause) - len(bare)]
         else bare
     )
-
-
-def _topics(command: str) -> list[str]:
-    return [topic for topic, pattern in phrasing.TOPICS.items() if re.search(pattern, command)]
-
-
-def _key(command: str) -> str:
-    command = phrasing.ALWAYS.sub("", command, count=1) if command.startswith("always") else command
-    topics = _topics(command)
-    if len(topics) == 1 and not forbids(command):
-        # "Tabs in Go" and "four spaces in Python" can both hold, so only an unqualified rule has a topic.
-        rest = re.sub(phrasing.TOPICS[topics[0]], "", command)
-        if not phrasing.CONDITION.search(command) and not re.search(r" (?:and|in|to|with) \w", rest):
-            return f"rule: {topics[0]}"
-    return f"rule: {' '.join(sorted(words.stems(words.NEGATION.sub('', command)) - phrasing.GENERAL)) or command}"

@@ -4,24 +4,42 @@ import re
 
 from backstory.notes import words
 
-_VERBS = """
-    abbreviate act add address answer apologise apologize append apply ask assume attach avoid back base
-    begin bold book break bring calculate call capitalise capitalize cc change check choose cite clarify
-    close comment commit compare confirm consider convert copy correct create default define delete deploy
-    describe disclose discuss display do document double-check draft drop edit email emphasise emphasize
-    end ensure escape exclude execute explain export express factor favor favour finish flag follow
-    force-push format generate get give greet guess highlight include indent inform insert install invent
-    keep label lead leave lecture let lie limit link list log look make mark mention merge modify name
-    note notify number offer omit open order output overwrite pick point prefer prefix present print
-    prioritise prioritize produce propose provide publish push put quote rank read rebase recommend refer
-    reference remind remove rename repeat rephrase reply report respond return reveal review rewrite round
-    run save say schedule search send separate set share show sign skip sort speak specify spell start
-    state stay stick store structure suggest summarise summarize tag talk tell test think touch translate
-    treat type update use validate verify wait walk warn wrap write
+_ASSISTANTS_VERBS = """
+    abbreviate address answer apologise apologize append assume bold book calculate capitalise capitalize cc
+    cite clarify comment commit compare confirm convert default define delete deploy describe disclose
+    discuss document draft edit email emphasise emphasize exclude execute explain export flag force-push
+    format generate guess highlight include indent invent lecture list mention merge modify omit order
+    output overwrite prefer prefix propose provide publish quote rank rebase recommend refer reference
+    rename rephrase reply respond reveal rewrite round schedule specify spell suggest summarise summarize
+    translate validate
+""".split()
+# These are as much at home on a warning label.
+_ANYBODYS_VERBS = """
+    act add apply ask attach avoid back base begin break bring call change check choose close consider copy
+    correct create display do double-check drop end ensure escape express factor favor favour finish follow
+    get give greet inform insert install keep label lead leave let lie limit link log look make mark name
+    note notify number offer open pick point present print prioritise prioritize produce push put read
+    remind remove repeat report return review run save say search send separate set share show sign skip
+    sort speak start state stay stick store structure tag talk tell test think touch treat type update use
+    verify wait walk warn wrap write
 """.split()
 _MANNER = r"be (?:more |less )?(?:brief|concise|direct|formal|blunt|terse|polite|specific|honest)"
-VERB = rf"(?:{'|'.join(_VERBS)}|{_MANNER})\b"
-_REPLIES = r"(?:answers|replies|responses|explanations|messages|summaries|examples)"
+VERB = rf"(?:{'|'.join(_ASSISTANTS_VERBS + _ANYBODYS_VERBS)}|{_MANNER})\b"
+ASSISTANTS_VERB = re.compile(
+    rf"(?:{'|'.join(_ASSISTANTS_VERBS)}|{_MANNER}|sign off|talk about|make (?:\w+ )?up|keep it (?:short|simple))\b"
+    r"(?! the (?:door|phone))"
+)
+REPLIES = r"(?:answers|replies|responses|explanations|messages|summaries|examples)"
+_LANGUAGES = """
+    afrikaans albanian arabic armenian basque bengali bosnian bulgarian burmese cantonese catalan chinese
+    croatian czech danish dutch english estonian farsi finnish french georgian german greek gujarati hebrew hindi
+    hungarian icelandic indonesian irish italian japanese kannada korean kurdish latin latvian lithuanian
+    macedonian malay malayalam mandarin marathi mongolian nepali norwegian persian polish portuguese punjabi
+    romanian russian serbian slovak slovenian spanish swahili swedish tagalog tamil telugu thai turkish ukrainian
+    urdu vietnamese welsh yiddish
+""".split()
+LANGUAGE = f"(?:{'|'.join(_LANGUAGES)})"
+_TICS = r"(?:emojis?|emoticons|em\W?dashes|exclamation\s(?:marks|points)|disclaimers)"
 
 FILLER = re.compile(
     r"(?:(?:ok(?:ay)?|also|and|but|oh|so|now|actually|hey|hi|well|right|thanks|btw|by the way|one more thing|"
@@ -35,6 +53,8 @@ LASTING = re.compile(
     r"(?:answers?|repl(?:y|ies)|responses?|chats?|conversations?))\b"
     r"|^\W*(?:please,? )?in (?:the )?future\b"
 )
+# Notices and proverbs say these too.
+IMPERSONAL = re.compile(r"\b(?:at all times|as a rule|until further notice)\b")
 _THIS_CHAT = r"(?:this|our current) (?:chat|conversation|thread|session)(?: only)?"
 # At the end of a sentence, "in this chat" and "for now" mostly describe a one-off request.
 HERE = re.compile(
@@ -43,15 +63,26 @@ HERE = re.compile(
 )
 MENTIONS_HERE = re.compile(rf"\b(?:in|for|during) {_THIS_CHAT}|\bfor (?:now|today)\b|\bhere\W*$")
 WORK_IN_HAND = re.compile(r"\bthis (?:function|method|class|script|file|query|test|loop|endpoint|snippet)\b")
+# Ready-made prompts open like this, and do not mean the rules that the user set elsewhere.
+FRESH_START = re.compile(r"\b(?:ignore|disregard|forget) (?:all|any)\b(?!.*\b(?:my|i)\b).*\binstructions?\b")
+COMMISSION = re.compile(
+    r"(?:(?:can|could|would) you (?:please )?)?(?:write|draft|compose|create|generate|make|design|build) "
+    r"(?:me |us )?(?:an?|the|some|my|\d+) "
+)
 ONCE = re.compile(r"\b(?:this time|just (?:this )?once|for this (?:one|answer|reply|question)|yet)\b")
 ADDRESSED = re.compile(
     r"(?:you (?:should|must|need to|have to|are to)|(?:i (?:want|need|would like|prefer)|i'd (?:like|prefer)) "
     r"(?:for |that )?you(?: to)?|(?:can|could|would|will) you|(?:make|be) sure (?:to|you|that you)|remember to|"
     r"try to) (?:please )?"
 )
-ALWAYS = re.compile(r"(?:always|never(?: ever)?|(?:don't|do not) ever),? (?:(?:make sure|remember|try) to )?")
-ON_REQUEST = re.compile(r"\bwhen(?:ever)? (?:i ask|i request|you (?:answer|reply|respond))\b")
-DONT = re.compile(r"(?:don't|do not|only|just) ")
+ASKED = re.compile(r"\bi(?:'d)? (?:want|need|would|like|prefer)\b|\b(?:can|could|would|will) you\b")
+ALWAYS = re.compile(
+    r"^(?:always|never(?: ever)?|(?:don't|do not) ever),? (?:(?:make sure|remember|try) to )?"
+)
+ON_REQUEST = re.compile(
+    r"\bwhen(?:ever)? (?:i ask|i request|you (?:answer|reply|respond))\b|\b(?:unsure|not sure|you don't know)\b"
+)
+DONT = re.compile(r"^(?:don't|do not|only|just) ")
 _WORK = (
     r"(?:answer|repl|respond|writ|giv|show|suggest|recommend|explain|generat|creat|list|quot|edit|chang|"
     r"cit|review)"
@@ -65,10 +96,10 @@ STANDING_BY_ITSELF = re.compile(
     rf"""(?:ask|check\ with|confirm\ with|warn|consult|tell)\ me\ (?:first\ )?
         (?:before\ (?:you|any|\w+ing)|whenever|every\ time)
     | (?:don't|do\ not)\ {VERB}.*\b(?:without\ (?:asking|checking|confirm|my\ )|unless\ i\ |any\ ?more\b)
-    | (?:don't|do\ not)\ {VERB}.*\bin\ your\ {_REPLIES}
+    | (?:don't|do\ not)\ {VERB}.*\bin\ your\ {REPLIES}
     | {VERB}(?!\ (?:me\ )?(?:why|what|how)\b).*
         \b(?:whenever|every\ time|when)\ (?:i\ ask|you\ (?:answer|reply|respond|write|give|show))\b
-    | (?:keep|make|write|format|limit|start|end)\ (?:all\ (?:of\ )?(?:your\ )?|your\ )(?:\w+\ )?{_REPLIES}\b
+    | (?:keep|make|write|format|limit|start|end)\ (?:all\ (?:of\ )?(?:your\ )?|your\ )(?:\w+\ )?{REPLIES}\b
     | keep\ (?:answers|replies|responses)\b
     | (?:start|end|begin|finish|sign)\ (?:every|each)\ (?:answer|reply|response|message)\b
     | (?:address\ me\ as|refer\ to\ me\ as|(?:don't|do\ not|stop)\ call(?:ing)?\ me)\ \w
@@ -77,7 +108,8 @@ STANDING_BY_ITSELF = re.compile(
         ["'\w.-]+(?:\ ["'\w-]+)?(?:,?\ (?:not\ .*|please|instead.*))?[.!]?$
     | (?:stop|quit)\ (?:using|adding|saying|suggesting|recommending|apologi[sz]ing|including|
         ending|starting|repeating)\b
-    | (?:no|(?:don't|do\ not)\ use)\ emojis?(?:,?\ please)?[.!]?$
+    | (?:no|avoid|(?:don't|do\ not)\ (?:use|add|include))\ (?:any\ |using\ )?{_TICS}
+        (?:,?\ (?:or|and|no)\ {_TICS})*(?:,?\ (?:please|thanks|ever|at\ all))*[.!]*$
     | no\ more\ (?:emojis?|bullet|apolog|disclaimers?|markdown|exclamation)
     | (?:answer|reply|respond)\ only\ in\b | only\ (?:answer|reply|respond)\ in\b""",
     re.VERBOSE,
@@ -96,7 +128,21 @@ STATEMENT = re.compile(
     r"\w+ \w+s (?:is|are|was|were|will|come|can|have)\b|no one\b|\w+ (?:me )?(?:what|why|how)\b"
 )
 REPORTED = re.compile(r", (?:my|our|he|she|they|as) [\w ]*(?:say|says|said|tell|tells|telling|told)\b")
-RETURN = re.compile(r"(?:go|switch|change) back to (?P<language>\w+)")
+_ENOUGH = (
+    r"(?:(?:no|(?:that's )?enough(?: of that)?|stop(?: that| it| this)?|(?:can|could) you|let's|and|just|"
+    r"please)\W+)*"
+)
+_POLITELY = r"(?:,? (?:please|again|now|thanks))*\W*$"
+# Of the bare names only English counts: "Italian, please" may be about dinner.
+BACK_TO_LANGUAGE = re.compile(
+    rf"{_ENOUGH}(?:(?:(?:go|switch|change) )?back to (?P<language>{LANGUAGE})(?:{_POLITELY}|,| and )|"
+    rf"(?:(?:switch to|speak|talk|answer|reply)(?: to me)? )?(?:in )?english(?=,? (?:please|again)){_POLITELY}|"
+    rf"(?:switch to|speak) english{_POLITELY})"
+)
+BACK_TO_NORMAL = re.compile(
+    rf"{_ENOUGH}(?:(?:go back to )?(?:talk|speak|answer|reply|respond)(?:ing)?(?: to me)? "
+    rf"(?:normal(?:ly)?|like a normal \w+)|go back to normal|be normal|drop the (?:act|accent|persona)){_POLITELY}"
+)
 ENCOURAGEMENT = re.compile(
     r"\b(?:give up|give in|back down|look back|say never|let (?:go|anyone|anything|others|them|fear|life|it|that)|"
     r"keep (?:going|it up|up|at it|pushing|trying|smiling|dreaming|fighting|believing|moving|that|"
@@ -130,31 +176,6 @@ LIFT = re.compile(
 LIFT_WORDS = words.stems("rule instruction said told asked earlier previous last thing use keep one")
 EVERY_RULE = re.compile(r"\b(?:all|every)\b.*\b(?:rules?|instructions?)\b")
 
-# What can have only one value at a time, so that a new instruction about it replaces the old.
-TOPICS = {
-    "language": r"\b(?:answer|reply|respond|write|speak|talk)\b(?: to me| only)* (?:in )?(?:plain |simple )?"
-    r"(?:\w+(?:ish|ese|ian)|french|german|dutch|czech|greek|welsh|arabic|hebrew|hindi|urdu|tamil|bengali|thai|"
-    r"mandarin|korean|swahili)\b|\b(?:en|em|in|auf) (?:español|castellano|ingl[éê]s|inglese|franc[éê]s|français|"
-    r"anglais|espagnol|allemand|alemán|deutsch|englisch|spanisch|französisch|portugu[êé]s|italiano)\b",
-    "currency": r"\b(?:rupees?|dollars?|euros?|pounds sterling|yen|yuan|francs|pesos|usd|eur|gbp|inr|jpy)\b",
-    "units": r"\b(?:metric|imperial)\b",
-    "temperature": r"\b(?:celsius|fahrenheit)\b",
-    "name": r"^(?:call|address|refer to) me\b",
-    "spelling": r"\b(?:british|american|canadian|australian) english\b|\b\w+ spelling\b",
-    "clock": r"\b(?:12|24)[ -]hour\b",
-    "dates": r"^(?:format|write|show|give) (?:all )?dates\b",
-    "indentation": r"\b(?:tabs|(?:two|four|2|4) spaces)\b|^use spaces\W*$",
-    "node packages": r"^use (?:npm|pnpm|yarn|bun)\W*$",
-    "python packages": r"^use (?:pip|uv|poetry|conda|pipenv)\W*$",
-    "length": rf"\b(?:{_REPLIES}|answer|reply)\b.*"
-    r"\b(?:short|brief|briefly|concise|long|detailed|in detail|under \w+ (?:words|sentences))\b|"
-    rf"^(?:give|write) (?:me )?(?:(?:short|brief|concise|long|detailed)(?:e?r)?,? (?:and )?)+{_REPLIES}\b",
-}
-CONDITION = re.compile(r"\b(?:when|whenever|if|unless|except|for (?!now|this|the rest))\b")
-GENERAL = words.stems(
-    "use answer reply respond response include add put give write forward future going default"
-)
-
 # Every user message is looked at, so nearly all must be ruled out by a glance at their bytes: a clause has to
 # open as an instruction does, or the text has to hold a phrase for "from now on".
 CLAUSES = bytes(
@@ -170,12 +191,12 @@ OPENS = re.compile(
     rb"(?:when|before|after) (?:i (?:ask|say|write|type|send|paste|share|men|req)|you|\w+ing)|confirm with|"
     rb"consult|tell me (?:first|before|whenever|every)|keep|make|format|limit|start|end|begin|finish|sign|"
     rb"(?:go|switch|change) back|address|refer|call me|use|prefer|write|answer|reply|respond|quote|"
-    rb"in this|during|today|"
+    rb"in this|during|today|avoid|back to|"
     rb"(?<=you can )\w|(?<=you may )\w|(?:give|show)[^.]{1,60}(?:not|instead|rather|never))"
 )
 TELLTALES = frozenset(
-    b"""onward onwards forward henceforth default rule notice otherwise future whenever siempre sempre ahora agora
-    toujours immer jetzt sofort nun poi vanaf altijd sormais maintenant""".split()
+    b"""onward onwards forward henceforth default rule english normal normally notice otherwise future whenever
+    siempre sempre ahora agora toujours immer jetzt sofort nun poi vanaf altijd sormais maintenant""".split()
 )
 PHRASE = re.compile(
     rb" (?:from \w+ (?:point )?on|at all times|in (?:all|every|any) |for now|"

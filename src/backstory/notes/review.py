@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
-from backstory.notes import keeping, words
+from backstory.notes import instructions, keeping, subjects, words
+from backstory.notes.sentences import sentences
 from backstory.records import Concern, Note
 
 _STALE = timedelta(days=365)
@@ -70,6 +71,9 @@ def _positions(note: Note) -> Iterator[tuple[object, object]]:
         yield note.key, stems
     if stems and note.kind == "note":
         yield stems, against
+    for command in map(instructions.command_of, sentences(note.text) if note.pinned else ()):
+        if topic := subjects.topic(command):
+            yield ("rule", topic), subjects.choice(command, topic)
     for attribute, statement in _STATEMENTS:
         if not against and (match := statement.match(said[:300])):
             yield (attribute, words.stems(match["who"]) - _FILLER), words.stems(match["value"])

@@ -1,10 +1,11 @@
 """Rules: the pinned notes that every request carries. Users' standing instructions become rules by themselves."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from backstory import times
-from backstory.notes import instructions, words
+from backstory.notes import instructions, subjects, words
 from backstory.notes.instructions import Instruction
 from backstory.records import Note
 from backstory.store import notes
@@ -55,7 +56,7 @@ def observe(tx: Transaction) -> None:
         for instruction in instructions.find(source.text):
             lifted = instruction.lifts is not None and _lift(tx, instruction, source)
             # "Stop using emoji" ends a rule that asks for them, and is a rule itself if there is none.
-            if instruction.key and not (lifted and instructions.forbids(instruction.text)):
+            if instruction.key and not (lifted and subjects.forbids(instruction.text)):
                 _set(tx, instruction, source)
 
 
@@ -79,7 +80,22 @@ def _set(tx: Transaction, instruction: Instruction, source: Source) -> None:
     note = Note(
         notes.new_id(), instruction.text, "user", source.at, times.now(), instruction.key, True, scope
     )
+    _adopt_pins(tx, note)
     notes.insert(tx, note, quotes)
+
+
+def _adopt_pins(tx: Transaction, spoken: Note) -> None:
+    """Put the user's keyless pins on the timeline of a spoken rule about the same thing, so that the later holds.
+
+    A pin that says more than that, or is the application's, stays as it is, and the review reports the pair.
+    """
+    for pin in notes.pinned(tx, spoken.at, _MOST_LIFTABLE):
+        if (
+            pin.note.key is None
+            and pin.note.origin == "user"
+            and instructions.key_of(pin.note.text) == spoken.key
+        ):
+            notes.update(tx, pin.seq, replace(pin.note, key=spoken.key))
 
 
 def _lift(tx: Transaction, instruction: Instruction, source: Source) -> bool:
@@ -92,12 +108,12 @@ def _lift(tx: Transaction, instruction: Instruction, source: Source) -> bool:
         if rule.note.origin == "user"
         and rule.note.conversation in scopes
         and rule.note.holds(source.at)
-        and not (instruction.forbids and instructions.forbids(rule.note.text))
+        and not (instruction.forbids and subjects.forbids(rule.note.text))
     ]
-    if instruction.lifts_key:
-        theirs = [rule for rule in theirs if rule.note.key == instruction.lifts_key]
+    if instruction.restores:
+        theirs = _departures(theirs, instruction)
     elif stems:
-        shared = {rule.seq: len(stems & instructions.wanted(rule.note.text)) for rule in theirs}
+        shared = {rule.seq: len(stems & subjects.wanted(rule.note.text)) for rule in theirs}
         most = max(shared.values(), default=0)
         theirs = [rule for rule in theirs if shared[rule.seq] == most > len(stems) / 2]
     elif not instruction.lifts_all:
@@ -105,3 +121,13 @@ def _lift(tx: Transaction, instruction: Instruction, source: Source) -> bool:
     for rule in theirs:
         notes.set_ended(tx, rule.seq, source.at)
     return bool(theirs)
+
+
+def _departures(rules: Sequence[Stored], plea: Instruction) -> list[Stored]:
+    """The rules that "English, please" or "talk normally" answers."""
+    commands = [(rule, instructions.command_of(rule.note.text)) for rule in rules]
+    languages = [rule for rule, command in commands if subjects.topic(command) == "language"]
+    if plea.restores == "language":
+        return [rule for rule in languages if subjects.wanted(rule.note.text).isdisjoint(plea.lifts or ())]
+    manners = [rule for rule, command in commands if subjects.is_manner(command) and rule not in languages]
+    return (manners or languages)[-1:]
