@@ -30,6 +30,12 @@ def test_ordinary_capitals_and_the_assistants_headings_are_not_names(memory):
     assert memory.names() == {"Idris": 1}
 
 
+def test_a_common_noun_that_opens_a_sentence_is_not_a_name(memory):
+    said = ["Rent is due. Dentist moved my slot. Tickets went fast.", "Idris moved it to Node.js."]
+    memory.add(said, conversation="c")
+    assert memory.names() == {"Idris": 1, "Node.js": 1}
+
+
 def test_a_name_without_capitals_is_found_too(memory):
     memory.add(["lunch with farah was fun", "我和小明去了苏州"], conversation="c")
     assert timeline(memory, "Farah") == ["lunch with farah was fun"]

@@ -21,7 +21,7 @@ from backstory.store.spaces import Source, Space, Transaction
 
 KIND = "links"
 
-_RECIPE = "capitals 1"
+_RECIPE = "capitals 2"
 _BLOCK = 256
 _BLOCKS_AT_ONCE = 8
 _READ_CHARACTERS = 20_000

@@ -9,10 +9,24 @@ _CAPITAL = "A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩА-Я"
 _RUN = re.compile(
     rf"(?<![\w'’/@#.-])[{_CAPITAL}][^\W_]*(?:[-'’][{_CAPITAL}][^\W_]*)*"
     rf"(?: (?:(?:de|del|da|van|von|der|al|bin|of) )?[{_CAPITAL}][^\W_]*(?:[-'’][{_CAPITAL}][^\W_]*)*){{0,4}}"
+    r"(?:\.(?:io|ai|js|com|org|net|dev)\b)?"
 )
 _MID_SENTENCE = re.compile(r"[^\W_][,;]? \(?$")
 _ACTS = re.compile(
     rf"['’]s\b| (?:is|was|has|had|will|went|got|said|told|met|[a-z]{{2,}}(?:s|ed))\b| and (?:I\b|[{_CAPITAL}])"
+)
+# Terse writers drop the "the" or "my" before these: "Budget is tight", "Doctor said so".
+_COMMON_NOUNS = words.stems(
+    """
+    accountant answer app appointment baby backup bank battery boss breakfast brother budget bug build bus
+    business car cat child class client code coffee colleague company computer cost course customer dad data
+    database date daughter deadline delivery dentist deploy design dinner doctor dog dose email error exam family
+    father flight food friend garden goal holiday home hotel house husband idea insurance internet interview
+    issue job kid landlord laptop lawyer lunch manager meeting mom money mortgage mother mum music neighbor
+    neighbour nurse office order output pain parent partner payment phone plan plumber price problem production
+    project question rain rent report result room salary school server sister sleep son staging step teacher team
+    test therapist ticket time traffic train trip update vet water weather wedding week weekend wife work
+    """
 )
 _ORDINARY = words.FUNCTION_WORDS | frozenset(
     """
@@ -38,7 +52,8 @@ def find(text: str) -> Iterator[tuple[str, bool]]:
         name = " ".join(parts)
         if len(name) > 1 and not name.endswith("days"):
             acts = bool(_ACTS.match(text, match.end())) and not name.endswith(("ing", "ly"))
-            yield name, not opening or (acts and name.lower() not in text)
+            common = name.lower() in text or words.stems(name) <= _COMMON_NOUNS
+            yield name, not opening or (acts and not common)
 
 
 def within(part: str, name: str) -> bool:
