@@ -52,6 +52,16 @@ def test_cost_replays_the_users_history_and_leaves_it_alone(probe, mine):
     assert (len(mine.messages()), mine.receipts("count")) == (4, [])
 
 
+@pytest.mark.parametrize(("turns", "dearer"), [(8, True), (80, False)])
+def test_cost_says_when_backstory_is_dearer_than_full_history(probe, turns, dearer):
+    sizes = ["--message", "60", "--reply", "250", "--turns", str(turns)]
+    report = probe("cost", *sizes, "--budget", "2000", "--json").json
+    full, *_, ours = (row["with_caching"] for row in report["rows"])
+    assert (ours > full) == dearer
+    sentence = f"costs more than full history's with caching ({ours:,} against {full:,})."
+    assert (sentence in report["verdict"]) == dearer
+
+
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 def test_a_probe_runs_over_either_protocol(probe, upstream, provider):
     upstream.default = answering(models.blind_to_the_middle)
@@ -121,7 +131,7 @@ def test_notes_become_examples_with_their_updates_and_a_warning(probe, mine):
 def test_tuning_without_its_extra_says_how_to_get_it(probe, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     assert probe("examples", "facts.jsonl", "--cases", 2, "--json").json["examples"] == 10
-    assert "`tuning` extra" in probe("tune", "facts.jsonl", "run").err
+    assert probe("tune", "facts.jsonl", "run").err.startswith("Error: this needs Backstory's `tuning` extra")
 
 
 @pytest.mark.parametrize(

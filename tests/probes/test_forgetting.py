@@ -134,10 +134,20 @@ def test_no_request_but_the_full_one_passes_the_budget(budget):
     assert max(row.tokens for row in rows.values()) <= budget
 
 
-def test_a_judge_without_a_verdict_stops_the_run():
-    plan = forgetting.plan([next(cases.generate(0, 0))], ["none"], 300, new_store, lambda _: "Hard to say.")
-    with pytest.raises(ModelError, match="stronger judge"):
-        models.figures(plan, models.reader)
+@pytest.mark.parametrize(
+    ("verdict", "hits", "unclear"),
+    [
+        ("Hard to say.", 0, 1),
+        ("Yes or no.", 0, 1),
+        ("Partly yes, partly no.", 0, 1),
+        ("Yes, with no contradiction.", 1, 0),
+        ("My verdict: no", 0, 0),
+    ],
+)
+def test_an_unclear_verdict_is_counted_and_never_right(verdict, hits, unclear):
+    plan = forgetting.plan([next(cases.generate(0, 0))], ["none"], 300, new_store, lambda _: verdict)
+    row = models.figures(plan, models.reader)["none, judged", "sum"]
+    assert (row.hits, row.trials, row.unclear) == (hits, 1, unclear)
 
 
 @pytest.mark.parametrize(

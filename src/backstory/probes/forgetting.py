@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 
-from backstory.errors import ModelError
 from backstory.memory import Backstory
 from backstory.probes import strategies
 from backstory.probes.asking import Ask, size
@@ -37,12 +36,16 @@ def plan(
                     for question in case.questions:
                         request = ways.request(name, question)
                         reply = ask(request)
-                        scores = {name: question.answered_by(reply)}
+                        scores: dict[str, bool | None] = {name: question.answered_by(reply)}
                         if judge:
                             scores[f"{name}, judged"] = _judged(judge, question, reply)
                         # A generated case's questions share a history, so they are not pooled.
                         points = dict.fromkeys([question.kind] if case.ongoing else ["all", question.kind])
-                        yield [Outcome(s, p, hit, size(request)) for s, hit in scores.items() for p in points]
+                        yield [
+                            Outcome(s, p, bool(hit), size(request), unclear=hit is None)
+                            for s, hit in scores.items()
+                            for p in points
+                        ]
 
     trials = len(names) * sum(len(case.questions) for case in cases)
     read = sum(
@@ -56,11 +59,14 @@ def _size(case: Case) -> int:
     return sum(size(chat.messages) + label * len(chat.messages) for chat in case.chats)
 
 
-def _judged(judge: Ask, question: Question, reply: str) -> bool:
+def _judged(judge: Ask, question: Question, reply: str) -> bool | None:
+    """`None` if the judge says neither yes nor no, or both without opening with either."""
     shown = json.dumps(
         {"question": question.text, "correct": question.answer, "reply": reply}, ensure_ascii=False
     )
     verdict = judge([{"role": "system", "content": _JUDGING}, {"role": "user", "content": shown}])
-    if found := re.search(r"\b(yes|no)\b", verdict.lower()):
-        return found[1] == "yes"
-    raise ModelError(f"the judge said {verdict!r:.60} and not yes or no; choose a stronger judge")
+    said = re.findall(r"\w+", verdict.lower())
+    verdicts = {"yes", "no"}.intersection(said[:1]) or {"yes", "no"}.intersection(said)
+    if len(verdicts) != 1 or said[:3] == ["yes", "or", "no"]:
+        return None
+    return "yes" in verdicts

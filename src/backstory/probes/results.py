@@ -19,6 +19,8 @@ class Outcome(NamedTuple):
     hit: bool
     tokens: int = 0
     """Of the request."""
+    unclear: bool = False
+    """Whether it is a miss for want of a judge's verdict."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Row:
     high: float
     tokens: int
     """The mean size of a request."""
+    unclear: int = 0
 
 
 def interval(hits: int, trials: int) -> tuple[float, float]:
@@ -62,5 +65,8 @@ def tally(outcomes: Iterable[Outcome]) -> list[Row]:
         for point, group in points.items():
             hits, trials = sum(outcome.hit for outcome in group), len(group)
             mean = round(sum(outcome.tokens for outcome in group) / trials)
-            rows.append(Row(series, point, hits, trials, hits / trials, *interval(hits, trials), mean))
+            unclear = sum(outcome.unclear for outcome in group)
+            rows.append(
+                Row(series, point, hits, trials, hits / trials, *interval(hits, trials), mean, unclear)
+            )
     return rows

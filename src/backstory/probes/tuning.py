@@ -98,6 +98,11 @@ class Local:
         return tokenizer, peft.PeftModel.from_pretrained(model, self._name).merge_and_unload()
 
 
+def check_libraries() -> None:
+    for name in ("torch", "transformers", "peft"):
+        _library(name)
+
+
 def adapter(folder: Path, epoch: int) -> Path:
     return folder / f"epoch-{epoch}"
 

@@ -84,22 +84,31 @@ def _history(options: Options, count: int) -> list[list[probe.Turn]]:
 
 
 def _verdict(costs: probe.Costs, budget: int, own: bool) -> str:
-    full = costs.bills[0]
+    full, ours = costs.bills[0], costs.bills[-1]
+    largest = f"its largest request is {full.largest:,} of {budget:,} tokens."
     if costs.fits:
-        return (
-            f"The history fits: its largest request is {full.largest:,} of {budget:,} tokens. "
-            "Send all of it; within a conversation, nothing more is needed."
+        said = [f"The history fits: {largest} Send all of it; within a conversation, nothing more is needed."]
+    else:
+        said = [f"The history outgrows the budget: {largest}"]
+    dearer = [
+        f"{way} ({cost:,} against {least:,})"
+        for way, cost, least in (
+            ("with caching", ours.with_caching, full.with_caching),
+            ("without caching", ours.read, full.read),
         )
-    verdict = (
-        f"The history outgrows the budget: its largest request is {full.largest:,} of {budget:,} tokens."
-    )
-    if not own:
-        return (
-            f"{verdict} Backstory's figures are a floor: its recall and summary depend on what is said. "
+        if cost > least
+    ]
+    if dearer:
+        said.append(f"Backstory's input costs more than full history's {' and '.join(dearer)}.")
+    if not costs.fits and own:
+        cheapest = min(costs.bills, key=lambda bill: bill.with_caching)
+        said.append(f"With caching, input costs least under {cheapest.strategy}.")
+    elif not costs.fits:
+        said.append(
+            "Backstory's figures are a floor: its recall and summary depend on what is said. "
             "Run this on your own history to count them."
         )
-    cheapest = min(costs.bills, key=lambda bill: bill.with_caching)
-    return f"{verdict} With caching, input costs least under {cheapest.strategy}."
+    return " ".join(said)
 
 
 def _show(costs: probe.Costs, verdict: str) -> None:
@@ -108,9 +117,13 @@ def _show(costs: probe.Costs, verdict: str) -> None:
         f"in {output.counted(costs.turns, 'turn')}.\n"
     )
     output.table(
-        ["strategy", *(f"{h:>11}" for h in ("read", "written", "cached", "with cache", "largest"))],
+        ["strategy", *(f"{h:>11}" for h in ("read", "written", "cached", "with cache")), "largest request"],
         [
-            (b.strategy, *(f"{n:>11,}" for n in (b.read, b.written, b.cached, b.with_caching, b.largest)))
+            (
+                b.strategy,
+                *(f"{n:>11,}" for n in (b.read, b.written, b.cached, b.with_caching)),
+                f"{b.largest:>15,}",
+            )
             for b in costs.bills
         ],
     )

@@ -60,6 +60,7 @@ def tune(
 ) -> None:
     """Train a small LoRA adapter on a fine-tuning file. Needs the `tuning` extra."""
     made = files.read(file)
+    tuning.check_libraries()
     output.say(f"{output.counted(len(made), 'example')}, {output.counted(epochs, 'epoch')}.", errors=True)
     trained = []
     with running.writing(folder):
