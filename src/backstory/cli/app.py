@@ -23,6 +23,7 @@ from backstory.cli import (
     upkeep,
 )
 from backstory.cli.options import Options, command
+from backstory.cli.usage import Commands
 
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Ask": {"chat": chat.chat, "search": asking.search, "recall": asking.recall, "context": asking.context},
@@ -53,7 +54,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     },
 }
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = Commands(add_completion=False, pretty_exceptions_enable=False)
 for panel, commands in _COMMANDS.items():
     for name, function in commands.items():
         app.command(name, rich_help_panel=panel)(command(function))

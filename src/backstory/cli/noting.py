@@ -55,7 +55,9 @@ def end(
 
 def review(
     options: Options,
-    confirm: Annotated[list[str] | None, typer.Option(help="First vouch for the note with this id.")] = None,
+    confirm: Annotated[
+        list[str] | None, typer.Option(metavar="<id>", help="First vouch for the note with this id.")
+    ] = None,
 ) -> None:
     """List the notes that contradict each other, are unverified or are stale."""
     with options.opened() as (_, memory):

@@ -37,7 +37,7 @@ class Options:
     space: Annotated[str, _option("space", "Which of the user's memories.")] = "default"
     include: Annotated[
         list[str] | None,
-        _option("include", "Another user, such as a knowledge base, to recall with.", metavar="USER"),
+        _option("include", "Another user, such as a knowledge base, to recall with.", metavar="<user>"),
     ] = None
     key_file: Annotated[
         Path | None, _option("key-file", f"Holds the encryption key. Or set {KEY_VARIABLE}.")

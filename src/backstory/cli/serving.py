@@ -11,6 +11,7 @@ import typer
 from backstory import Backstory, InputError
 from backstory.cli import output
 from backstory.cli.options import Options, command
+from backstory.cli.usage import Commands
 from backstory.extras import extra
 from backstory.recall.engine import CACHE_BYTES
 from backstory.server.settings import GRACE_SECONDS, MEGABYTE, ServerSettings
@@ -42,10 +43,10 @@ def serve(
     port: Annotated[int, _option("port", "0 takes any free one.", min=0, max=65_535)] = 8484,
     host: Annotated[str, _option("host", "Any address but loopback's needs keys.")] = "127.0.0.1",
     allow_host: Annotated[
-        list[str] | None, _option("allow-host", "Another name to answer to without keys.")
+        list[str] | None, _option("allow-host", "Another name to answer to without keys.", metavar="<name>")
     ] = None,
     allow_origin: Annotated[
-        list[str] | None, _option("allow-origin", "A site whose pages may call the server.")
+        list[str] | None, _option("allow-origin", "A site whose pages may call the server.", metavar="<url>")
     ] = None,
     memory_timeout: Annotated[
         float, _limit("memory-timeout", "Seconds until a proxied chat goes on without memory.", 0.001)
@@ -117,7 +118,7 @@ def _announce(options: Options, settings: ServerSettings, url: str) -> None:
             output.say("There is no --upstream, so chats are not proxied.", "dim")
 
 
-keys = typer.Typer(no_args_is_help=True, help="Create, list and revoke the server's keys.")
+keys = Commands(help="Create, list and revoke the server's keys.")
 
 
 @keys.command("create")

@@ -1,11 +1,10 @@
 """`probe`: what a model really remembers, and what memory costs."""
 
-import typer
-
 from backstory.cli.options import command
 from backstory.cli.probing import costing, measuring, teaching
+from backstory.cli.usage import Commands
 
-app = typer.Typer(no_args_is_help=True, help="Measure what a model remembers, and what memory costs.")
+app = Commands(help="Measure what a model remembers, and what memory costs.")
 for function in (
     *(costing.cost, measuring.position, measuring.forgetting, measuring.memorization),
     *(teaching.examples, teaching.tune),

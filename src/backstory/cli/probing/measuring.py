@@ -32,6 +32,7 @@ def position(
         typer.Option(
             min=position_probe.LEAST_TOKENS,
             max=position_probe.MOST_TOKENS,
+            metavar="<int>",
             help="A context's tokens. Repeatable; by default 1000, 4000 and 16000.",
         ),
     ] = None,
@@ -55,7 +56,7 @@ def forgetting(
     model: Models,
     file: Annotated[Path | None, typer.Argument(help="A benchmark, in place of generated cases.")] = None,
     strategy: Annotated[
-        list[str] | None, typer.Option(help=f"Repeatable: {', '.join(strategies.NAMES)}.")
+        list[str] | None, typer.Option(metavar="<name>", help=f"Repeatable: {', '.join(strategies.NAMES)}.")
     ] = None,
     budget: Annotated[
         int, typer.Option(min=200, help="The most tokens for a request, except in full.")
@@ -101,7 +102,9 @@ def memorization(
     cases: Annotated[int, typer.Option(min=1, max=MOST_CASES, help="How many puzzles.")] = 100,
     perturbation: Annotated[
         list[str] | None,
-        typer.Option(help=f"Repeatable: {', '.join(puzzles.PERTURBATIONS)}. By default, all."),
+        typer.Option(
+            metavar="<name>", help=f"Repeatable: {', '.join(puzzles.PERTURBATIONS)}. By default, all."
+        ),
     ] = None,
     seed: Seed = 0,
     option: Extras = None,

@@ -22,10 +22,14 @@ from backstory.records import Completion, Json
 FOLDER = Path("backstory-probes")
 
 Models = Annotated[
-    list[str], typer.Option("--model", help=f"local:FOLDER, {models.SPELLINGS}. Repeat it to compare.")
+    list[str],
+    typer.Option(
+        "--model", metavar="<model>", help=f"local:FOLDER, {models.SPELLINGS}. Repeat it to compare."
+    ),
 ]
 Extras = Annotated[
-    list[str] | None, typer.Option("--option", help="NAME=VALUE for every request, such as temperature=0.")
+    list[str] | None,
+    typer.Option("--option", metavar="<name=value>", help="For every request, such as temperature=0."),
 ]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same cases.")]
 Out = Annotated[
@@ -154,13 +158,17 @@ def _show(model: str, plan: Plan, rows: Sequence[Row], ask: Asker) -> None:
                 r.point,
                 f"{r.share:>5.0%}",
                 f"{r.low:.0%} to {r.high:.0%}",
-                f"{r.hits}/{r.trials}",
+                f"{r.hits}/{r.trials}" + f", {r.unclear} unclear" * bool(r.unclear),
                 r.tokens,
             )
             for r in rows
         ],
     )
     output.say(f"Asked {ask.asked:,} ({ask.tokens:,} tokens), and reused {ask.reused:,} answers.", "dim")
+    if any(row.unclear for row in rows):
+        output.say(
+            "Unclear verdicts count as wrong, so those shares are a floor; try a stronger judge.", "yellow"
+        )
     if ask.cut_off:
         output.say(f"{output.counted(ask.cut_off, 'answer')} ran into the limit on output tokens.", "yellow")
 
