@@ -89,6 +89,12 @@ def test_what_the_source_does_not_say_is_rejected(opened, said, note):
     assert extracted(opened, (None, said, note)).notes(ended=True) == []
 
 
+@pytest.mark.parametrize(("quote", "subject"), [("....", "user"), ("I...", "user"), ("I like tea", "None")])
+def test_a_placeholder_is_no_quote_and_no_subject(opened, quote, subject):
+    note = (quote, "Likes tea.", subject, "likes", "tea")
+    assert extracted(opened, (None, "I like tea.", note)).notes(ended=True) == []
+
+
 @pytest.mark.parametrize(
     ("said", "kept"),
     [

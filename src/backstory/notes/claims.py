@@ -67,7 +67,7 @@ def check(proposal: object, sources: Sequence[Source]) -> Claim | Rejection:
 
     pattern = re.compile(r"\s+".join(map(re.escape, quote.rstrip(".。").split())), re.IGNORECASE)
     quoting = [(source, match[0]) for source in sources if (match := pattern.search(source.text))]
-    if len(quote) < _LEAST_QUOTE_CHARACTERS or not quoting:
+    if len(quote) < _LEAST_QUOTE_CHARACTERS or not words.stems(quote) or not quoting:
         return Rejection("the quote is in no source")
     source, quote = quoting[0]
     sentence = " ".join(s for s in own_sentences(source.text) if quote in s or s.rstrip(".。") in quote)
@@ -87,15 +87,14 @@ def _unsupported(text: str, subject: str, value: str, sentence: str, source: Sou
     english = _english(said)
     if sentence.endswith(("?", "？")) or (english and _UNREAL.search(said)):
         return "the quote asks, supposes or looks back, and states nothing that holds"
-    if invented(text, f"{source.speaker or ''} {source.text}"):
+    whole = f"{source.speaker or ''} {source.text}"
+    if invented(text, whole):
         return "it has a name or number that its source lacks"
     known = words.stems(f"{source.speaker or ''} {sentence}")
     stated = words.stems(text) - _ABOUT_THE_USER
     if not words.stems(value) <= known or len(stated & known) < len(stated) / 2 or not stated & known:
         return "it says more than its quote"
-    if subject.casefold() != "user" and not words.stems(subject) <= words.stems(
-        f"{source.speaker} {source.text}"
-    ):
+    if subject.casefold() != "user" and not words.stems(subject) <= words.stems(whole):
         return "its subject is not in its source"
     if english and (subject.casefold() == "user" or "user" in words.stems(text)):
         relative = _RELATIVE.match(_HEARSAY.sub("", said))
