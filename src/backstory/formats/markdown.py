@@ -23,7 +23,7 @@ def blocks(tx: Transaction, heading: str, counts: Counter[str]) -> Iterator[str]
         now = times.now()
         yield "## Notes\n\n" + "".join(_note(each.note, now) for each in stored) + "\n"
     for tree in conversations.every(tx):
-        if said := [each.message for each in messages.of_conversation(tx, tree.name)]:
+        if said := [each.message for each in messages.listed(tx, tree.name)]:
             counts.update(conversation=1, message=len(said))
             title = f"{tree.title} ({tree.name})" if tree.title else tree.name
             yield f"## Conversation: {_inline(title)}\n\n"

@@ -15,7 +15,7 @@ class Browsing(Handle):
     def history(self, conversation: str) -> list[Json]:
         """The live branch as message dicts, ready to send. Empty if there is no such conversation."""
         with self._read() as tx:
-            found = messages.of_conversation(tx, limits.checked_name(conversation, "conversation"))
+            found = messages.listed(tx, limits.checked_name(conversation, "conversation"))
         return [stored.chat for stored in found]
 
     def messages(

@@ -89,12 +89,8 @@ def _adopt_pins(tx: Transaction, spoken: Note) -> None:
 
     A pin that says more than that, or is the application's, stays as it is, and the review reports the pair.
     """
-    for pin in notes.pinned(tx, spoken.at, _MOST_LIFTABLE):
-        if (
-            pin.note.key is None
-            and pin.note.origin == "user"
-            and instructions.key_of(pin.note.text) == spoken.key
-        ):
+    for pin in notes.keyless_pins(tx, "user", _MOST_LIFTABLE):
+        if instructions.key_of(pin.note.text) == spoken.key:
             notes.update(tx, pin.seq, replace(pin.note, key=spoken.key))
 
 

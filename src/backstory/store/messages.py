@@ -154,11 +154,6 @@ def fetch(tx: Transaction, seqs: Iterable[int]) -> list[Stored]:
     return select(tx, "m.seq IN (??)", list(seqs))
 
 
-def of_conversation(tx: Transaction, name: str, *, retired: bool = False) -> list[Stored]:
-    """The live branch in order, or with `retired` the whole tree."""
-    return listed(tx, name, retired=retired)
-
-
 def first_spoken(tx: Transaction, conversation: int, first: int, last: int, count: int) -> list[Stored]:
     """The first live messages of the user and the assistant in a range."""
     where = (

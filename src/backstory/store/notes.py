@@ -103,6 +103,12 @@ def pinned(tx: Transaction, at: datetime, limit: int) -> list[Stored]:
     )
 
 
+def keyless_pins(tx: Transaction, origin: Origin, limit: int) -> list[Stored]:
+    """The latest rules that have no key, and that nobody has ended."""
+    where = "pinned = 1 AND key_hash IS NULL AND ended IS NULL AND origin = ?"
+    return fetch(tx, paging.keys(tx, "notes", "seq", paging.Page(limit, reverse=True), where, origin))
+
+
 def with_key(tx: Transaction, key: str) -> list[Stored]:
     return select(tx, f"key_hash = ? AND NOT {RETIRED}", _key_hash(tx, key))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from backstory.store.paging import NO_LIMIT
 from backstory.store.spaces import Transaction
 
 # Many chats open with the same greeting. Looking at only a few keeps an import linear.
@@ -23,7 +24,7 @@ class Outline(NamedTuple):
 
 
 def of_conversation(
-    tx: Transaction, conversation: int, *, after: int = 0, limit: int = 2**62
+    tx: Transaction, conversation: int, *, after: int = 0, limit: int = NO_LIMIT
 ) -> list[Outline]:
     return _select(tx, "conversation = ? AND seq > ? ORDER BY seq LIMIT ?", conversation, after, limit)
 
