@@ -39,6 +39,7 @@ def sent(memory, text="Good morning", **options):
         "Use pnpm instead of npm.",
         "Never touch the orders table.",
         "Always use TypeScript.",
+        "Always use feet.",
         "Never leave TODO comments.",
         "Always talk like a ship's captain.",
         "Always double-check your calculations.",

@@ -15,7 +15,7 @@ _TOPICS = {
     "units": r"\b(?:metric|imperial)\b",
     "distance": r"\b(?:kilomet(?:re|er)s|km|miles)\b",
     "weight": r"\b(?:kilo(?:gram)?s|kg|grams|ounces|lbs)\b",
-    "height": r"\b(?:(?:centi)?met(?:re|er)s|cm|inches)\b",
+    "height": r"\b(?:(?:centi)?met(?:re|er)s|cm|inches|(?:use|in) feet)\b",
     "temperature": r"\b(?:celsius|fahrenheit)\b",
     "name": r"^(?:call|address|refer to) me\b",
     "spelling": r"\b(?:british|american|canadian|australian) english\b|\b\w+ spelling\b",
