@@ -29,10 +29,11 @@ class Database(Protocol):
     def read(self) -> AbstractContextManager[Connection]:
         """A snapshot."""
 
-    def write(self, *, alone: bool = False) -> AbstractContextManager[Connection]:
+    def write(self, *, alone: bool = False, synced: bool = True) -> AbstractContextManager[Connection]:
         """A transaction that is on disk when the block ends, or leaves no trace if the block raises.
 
-        Writes to different spaces may run side by side, but none runs beside one that is `alone`.
+        Writes to different spaces may run side by side, but none runs beside one that is `alone`. One
+        that is not `synced` is seen by all at once, but is sure to be on disk only after the next that is.
         """
 
     def scrub(self) -> None:

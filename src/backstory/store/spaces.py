@@ -104,14 +104,16 @@ class Space:
             yield self._transaction(db, [])
 
     @contextmanager
-    def write(self, *, create: bool = True, holding: Collection[int] = ()) -> Iterator[Transaction]:
+    def write(
+        self, *, create: bool = True, holding: Collection[int] = (), synced: bool = True
+    ) -> Iterator[Transaction]:
         """Lock the space. Work that must not bring an erased space back passes `create=False`.
 
         A write that needs several spaces to stand still gives all their numbers, its own too, in `holding`.
         They are locked in order, so that two such writes cannot wait for each other.
         """
         lock = f"UPDATE spaces SET version = version + 1 WHERE owner = ? AND name = ? RETURNING {_STATE}"
-        with self.record.database.write() as db:
+        with self.record.database.write(synced=synced) as db:
             for number in sorted(holding):
                 db.run("UPDATE spaces SET epoch = epoch WHERE space = ?", number)
             rows = db.run(lock, *self._names())

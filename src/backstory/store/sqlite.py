@@ -74,8 +74,9 @@ class SQLite:
             yield _Connection(raw)
 
     @contextmanager
-    def write(self, *, alone: bool = False) -> Iterator[Connection]:
+    def write(self, *, alone: bool = False, synced: bool = True) -> Iterator[Connection]:
         with self._writer, self._borrowed() as raw:
+            raw.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             raw.execute("BEGIN IMMEDIATE")
             yield _Connection(raw)
             raw.execute("COMMIT")
@@ -83,6 +84,7 @@ class SQLite:
     def scrub(self) -> None:
         # `secure_delete` is not enough: balancing a tree leaves stale copies of rows in a page's free space.
         with self._writer, self._borrowed() as raw:
+            raw.execute("PRAGMA synchronous = FULL")
             raw.execute("VACUUM")
             deadline = time.monotonic() + _PATIENCE_SECONDS
             while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
