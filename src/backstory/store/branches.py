@@ -32,6 +32,11 @@ def matching(tx: Transaction, fingerprints: Iterable[int]) -> list[Node]:
     return _select(tx, "m.fingerprint IN (??) AND m.depth IS NOT NULL", list(set(fingerprints)))
 
 
+def spoken_in(tx: Transaction, conversations: Iterable[int]) -> list[Node]:
+    """The messages, asides apart, of these conversations."""
+    return _select(tx, "m.conversation IN (??) AND m.depth IS NOT NULL", list(set(conversations)))
+
+
 def fetch(tx: Transaction, seqs: Iterable[int]) -> list[Node]:
     return _select(tx, "m.seq IN (??)", list(seqs))
 

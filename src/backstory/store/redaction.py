@@ -10,7 +10,6 @@ from backstory.errors import InputError, LimitError
 
 MARK = "[redacted]"
 
-_WORTH_REMEMBERING = 400
 _REMEMBERED = 20_000
 
 # Tools return JSON, in which a line break before a secret is spelt with a letter.
@@ -76,7 +75,7 @@ class Redactor:
     def __init__(self, setting: bool | Iterable[str | re.Pattern[str]] = True) -> None:
         """`True` for the built-in patterns, `False` for none, or patterns to add to them."""
         self._enabled = setting is not False
-        self._clean: set[tuple[int, int]] = set()  # Clients resend their long messages on every turn.
+        self._clean: set[tuple[int, int]] = set()  # Clients resend their messages on every turn.
         if isinstance(setting, str | re.Pattern):
             setting = [setting]
         try:
@@ -91,8 +90,6 @@ class Redactor:
     def __call__(self, text: str) -> str:
         if not self._enabled:
             return text
-        if len(text) < _WORTH_REMEMBERING:
-            return self._redact(text)
         if (key := (hash(text), len(text))) in self._clean:
             return text
         if (redacted := self._redact(text)) == text:

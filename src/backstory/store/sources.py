@@ -10,12 +10,13 @@ from backstory.store.spaces import Source, Transaction
 
 def scan(tx: Transaction, first: int, last: int) -> list[Source]:
     """Every source from `first` to `last`, in order. These are what `Transaction.written` held."""
-    return _select(tx, "BETWEEN ? AND ?", first, last)
+    return _select(tx, last - first + 1, "BETWEEN ? AND ?", first, last)
 
 
 def fetch(tx: Transaction, seqs: Iterable[int]) -> list[Source]:
     """The sources with those values of `seq`, in order, less any that have been deleted."""
-    return _select(tx, "IN (??)", list(seqs))
+    wanted = list(seqs)
+    return _select(tx, len(wanted), "IN (??)", wanted)
 
 
 def numbered(tx: Transaction, ids: list[str]) -> list[int]:
@@ -52,11 +53,13 @@ def hidden(tx: Transaction) -> list[int]:
     return [seq for (seq,) in rows]
 
 
-def _select(tx: Transaction, condition: str, *parameters: object) -> list[Source]:
+def _select(tx: Transaction, most: int, condition: str, *parameters: object) -> list[Source]:
     def rows(sql: str) -> list[Row]:
+        if len(found) >= most:  # Nearly always, all were messages.
+            return []
         return tx.db.run(f"{sql} s.space = ? AND s.seq {condition}", tx.space, *parameters)
 
-    found = []
+    found: list[Source] = []
     messages = rows(
         "SELECT seq, id, origin, conversation, at, utc_offset, dated, body FROM messages s "
         "WHERE body IS NOT NULL AND depth IS NOT NULL AND"

@@ -1,6 +1,6 @@
 """Records what is new in a client's history, and says where each of its messages stands in the record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -14,6 +14,7 @@ from backstory.window.anchoring import Run, anchor, bridged
 
 # Anything shorter, such as "yes" or "Noted.", is said in many chats, and does not show which one this is.
 _TELLING_CHARACTERS = {"user": 20, "assistant": 40}
+_ENDING = 4
 _RETRY_WITHIN = timedelta(hours=1)
 
 
@@ -42,12 +43,14 @@ def place(
     said = [drafts[position] for position in chain]
     fingerprints = [tx.vault.hash(draft.identity) for draft in said]
     humans = [draft.origin == "user" for draft in said]
-    known = branches.matching(tx, fingerprints)
     named = conversation is not None
     tree = None if conversation is None else conversations.find(tx, conversation)
 
-    candidates = [node for node in known if not named or (tree and node.conversation == tree.seq)]
-    run = anchor(fingerprints, humans, candidates, named=named)
+    for known in _known(tx, fingerprints):
+        candidates = [node for node in known if not named or (tree and node.conversation == tree.seq)]
+        run = anchor(fingerprints, humans, candidates, named=named)
+        if run.at_head and run.nodes[-1].depth == len(run.nodes) - 1 == run.end - 1:
+            break
     if candidates and not run.at_head and (absent := _absent(tx, drafts, candidates)):
         across = anchor(fingerprints, humans, bridged(candidates, absent), named=named)
         run = max(run, across, key=lambda found: (found.end, found.at_head))
@@ -82,6 +85,20 @@ def place(
         }
     new_from = chain[run.end - 1] + 1 if run.nodes else 0
     return Placement(tree, nodes, new_from, frozenset(_with_replies(drafts, forgotten)))
+
+
+def _known(tx: Transaction, fingerprints: Sequence[int]) -> Iterator[list[Node]]:
+    """The recorded messages that a list may hold: first just enough for the usual case, and then all.
+
+    Usually it is a whole conversation and a message or two more. Its "ok" may be in a thousand others.
+    """
+    if len(fingerprints) > 2 * _ENDING:
+        ending = branches.matching(tx, fingerprints[-_ENDING:])
+        places = set(enumerate(fingerprints))
+        in_place = [node for node in ending if (node.depth, node.fingerprint) in places]
+        if any(node.head for node in in_place):
+            yield sorted({*ending, *branches.spoken_in(tx, (node.conversation for node in in_place))})
+    yield branches.matching(tx, fingerprints)
 
 
 def _convincing(run: Run, said: Sequence[Draft]) -> bool:
