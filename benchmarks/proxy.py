@@ -19,7 +19,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -175,8 +175,8 @@ def _body(messages: list[dict[str, str]], say: str, events: int) -> bytes:
     ).encode()
 
 
-def _turns(texts: Iterator[str], count: int) -> list[dict[str, str]]:
-    return [{"role": role, "content": next(texts)} for role in ("user", "assistant") * count]
+def _turns(texts: Iterator[str], length: int) -> list[dict[str, str]]:
+    return [{"role": role, "content": next(texts)} for role in ("user", "assistant") * length]
 
 
 def _percentiles(values: np.ndarray, *ranks: int) -> list[str]:
@@ -191,7 +191,9 @@ def main() -> None:
     parser.add_argument("--store", type=Path, help="keep the filled store here, for later runs to copy")
     options = parser.parse_args()
     histories = list(datasets.load(options.data))
-    texts = cycle([m["content"] for history in histories for chat in history.chats for m in chat.messages])
+    said = [m["content"] for history in histories for chat in history.chats for m in chat.messages]
+    # Numbered, or a chat would be recognised as the stored one that it repeats.
+    texts = (f"{text} ({serial})" for serial in count(1) for text in said)
     questions = cycle([question.text for history in histories for question in history.questions])
     with tempfile.TemporaryDirectory() as folder:
         fill(filled := options.store or Path(folder, "filled.db"), texts)
