@@ -5,7 +5,6 @@ with no model at all, with notes among the messages, and when the space holds on
 """
 
 import hashlib
-import json
 import random
 import re
 from collections.abc import Iterator, Sequence
@@ -23,10 +22,9 @@ from backstory.recall.scene import Scene
 from backstory.recall.vectors import SentenceVectors
 from backstory.recall.view import View
 from backstory.store.spaces import Source
+from benchmarks import everyday
 from benchmarks.datasets import History, Place, Question
-
-REQUESTS = json.loads(Path(__file__).with_name("requests.json").read_text(encoding="utf-8"))
-FOLDS = 5
+from benchmarks.everyday import FOLDS, REQUESTS
 
 
 class Example(NamedTuple):
@@ -74,7 +72,7 @@ class Space:
         self._view.index.extend(segment.build([source for _, source in sources]))
         done = [source for _, source in sources[: round(embedded * len(sources))] if embedder.embeds(source)]
         if texts := [(source.seq, text) for source in done for text in embedder.texts(source)]:
-            vectors = model.sentences([text for _, text in texts])
+            vectors = model.sentences([model.gist(text) for _, text in texts])
             self._view.sentences = SentenceVectors(vectors.shape[1])
             self._view.sentences.extend(self._view.index, np.array([seq for seq, _ in texts]), vectors)
 
@@ -121,7 +119,7 @@ def of_history(
         # A history that spans hundreds of subjects does bear on most requests.
         for space in (whole, small) if history.dataset in _ON_ONE_LIFE else (small,):
             for_gate(space.scene(chance.choice(borrowed), item.now, chance.choice(_STATES)), 0, 0.7)
-    if asked and history.dataset != "PrefEval":
+    if asked and history.dataset not in ("PrefEval", "MemDaily"):
         for item in _lookups(sources, asked[0].now, chance, 2 + len(asked) // 8):
             if scene := whole.scene(item.text, item.now, chance.choice(_STATES)):
                 ranks += _ranked(History("lookups", "", [], []), fold, item, whole, scene, 1)
@@ -183,39 +181,35 @@ def of_series(model: Local) -> Iterator[Example]:
 
 
 def of_written_facts(model: Local) -> tuple[list[Example], list[Example]]:
-    """A question about one of a few short facts, and requests that none of them bears on."""
+    """A request that one of a few short facts bears on, and requests that none of them does."""
     ranks, gates = [], []
-    start = datetime(2025, 1, 1, tzinfo=UTC)
-    for position, (fact, text) in enumerate(REQUESTS["facts"]):
-        chance, fold = random.Random(fact), position % FOLDS
-        for state in _STATES * 4:
-            facts = [other for other, _ in chance.sample(REQUESTS["facts"], chance.choice([0, 2, 6, 20]))]
-            said = list(dict.fromkeys(chance.sample([*facts, fact], len(facts) + 1)))
-            together = chance.random() < 0.5
-            sources = [
-                (
-                    (0, n),
-                    Source(
-                        100 + n, "", "message", "user", None, 1 if together else 1 + n, "", at, True, words
-                    ),
-                )
-                for n, words in enumerate(said)
-                for at in [start + timedelta(days=n)]
-            ]
-            space = Space([_as_note(item) if chance.random() < 0.2 else item for item in sources], model)
-            item = Question(text, start + timedelta(days=40), "", frozenset({(0, said.index(fact))}))
-            for query, label in ((text, 1), (chance.choice(unrelated(fold)), 0)):
-                if scene := space.scene(query, item.now, state):
-                    gates.append(Example("written", fold, *relevance.measure(scene), np.array(label)))
-                    if label:
-                        ranks += _ranked(History("written", "", [], []), fold, item, space, scene, 1)
+    for case in everyday.cases():
+        chance = random.Random(case.request)
+        for state in _STATES * 3:
+            size, again = chance.choice([0, 2, 6, 20, 50]), chance.random() < 0.25
+            history = everyday.history(case, chance, size=size, asked_before=again)
+            sources = [_as_note(item) if chance.random() < 0.15 else item for item in _sources(history)]
+            space, [item] = Space(sources, model), history.questions
+            for query, label in ((item.text, 1), (chance.choice(case.unrelated), 0)):
+                scene = None if relevance.is_courtesy(query) else space.scene(query, item.now, state)
+                if scene is None or scene.asks.all() or (label and not _has_a_clue(space, scene, item)):
+                    continue
+                measured = relevance.measure(scene, ~scene.asks)
+                gates.append(Example("written", case.fold, *measured, np.array(label)))
+                if label:
+                    ranks += _ranked(history, case.fold, item, space, scene, 1)
     return ranks, gates
+
+
+def _has_a_clue(space: Space, scene: Scene, item: Question) -> bool:
+    """A link that no signal shows, such as a drug's to a headache, would only teach the networks to guess."""
+    evidence = [space.places[row] in item.evidence for row in scene.pool.rows]
+    return bool((relevance.related(scene, *signals.measure(scene)) & evidence).any())
 
 
 def unrelated(fold: int) -> list[str]:
     """The written requests of one fold that the gate has to judge."""
-    texts = [*REQUESTS["small_talk"][fold::FOLDS], *REQUESTS["unrelated"][fold::FOLDS]]
-    return [text for text in texts if not relevance.is_courtesy(text)]
+    return [text for text in everyday.unrelated(fold) if not relevance.is_courtesy(text)]
 
 
 _ON_ONE_LIFE = ("LoCoMo", "BEAM 100K", "BEAM 500K", "BEAM 1M")

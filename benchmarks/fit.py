@@ -1,6 +1,7 @@
 """Fits the ranker and the gate, and writes the weights that ship.
 
-    python -m benchmarks.fit DATA/locomo DATA/longmemeval DATA/beam DATA/prefeval --vectors v.npz --folds folds
+    python -m benchmarks.fit DATA/locomo DATA/longmemeval DATA/beam DATA/prefeval DATA/memdaily \\
+        --vectors v.npz --folds folds
 
 With `--folds`, it also writes weights that never saw one fifth of the histories, for each fifth. Give that
 folder to `benchmarks.accuracy` and `benchmarks.gate`, with the same sets, for cross-validated figures.

@@ -81,8 +81,8 @@ def embed(folder: Path, texts: list[str], queries: list[str], count: int) -> dic
     """A repeated turn is given the vector of the original, which saves hours and costs search the same."""
 
     class Repeating(examples.Remembering):
-        def sentences(self, inputs: Any, *, patient: bool = True) -> Any:
-            return super().sentences([_SERIAL.sub("", text) for text in inputs])
+        def gist(self, passage: str) -> str:
+            return super().gist(_SERIAL.sub("", passage))
 
     with Backstory(folder / "store.db", background=False) as store:
         store._wiring.engine.embedder.loaded = Repeating(

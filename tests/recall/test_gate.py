@@ -55,3 +55,97 @@ def test_a_stated_preference_arrives_for_a_request_that_it_bears_on(store, lived
     assert "I can't stand spicy food." in recalled(
         lived_in, "Can you recommend a curry for me to order tonight?"
     )
+
+
+def turn(memory, text, reply, conversation):
+    context = memory.context([{"role": "user", "content": text}], budget=8000, conversation=conversation)
+    context.record(reply)
+    return [hit.text for hit in context.receipt.recalled]
+
+
+def test_a_fact_still_arrives_after_it_was_asked_for_in_other_words(store, lived_in):
+    lived_in.add("My uncle Anselm cannot eat gluten.", conversation="fact")
+    askings = [
+        "What can I bake for Anselm?",
+        "what can i bake for anselm this sunday",
+        "Suggest something to bake for Anselm.",
+        "What should I bake for Anselm, do you think?",
+    ]
+    for number, asking in enumerate(askings):
+        store.catch_up()
+        arrived = turn(lived_in, asking, "You could bake Anselm an almond cake.", f"chat {number}")
+        assert "My uncle Anselm cannot eat gluten." in arrived
+        assert not set(arrived) & set(askings)
+
+
+def test_a_question_that_gave_a_fact_away_is_still_evidence(either):
+    said = "How do I stop my tortoise Admiral from digging under the fence?"
+    either.add(said, conversation="fact")
+    assert said in recalled(either, "What is my tortoise called?")
+
+
+def test_an_earlier_asking_arrives_when_it_is_what_is_asked_about(either):
+    either.add("How do I reglaze a sash window?", conversation="asked")
+    assert "How do I reglaze a sash window?" in recalled(
+        either, "Did I mention how to reglaze a sash window?"
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "question"),
+    [
+        ("I rent a studio in Graz.", "We moved to a cottage near Linz.", "Where do I rent?"),
+        (
+            "My violin lesson is on Monday.",
+            "The teacher switched me to Thursdays.",
+            "When is my violin lesson?",
+        ),
+        (
+            "Our shop takes payments through Stripe.",
+            "We migrated the checkout to Adyen.",
+            "What takes our shop's payments?",
+        ),
+    ],
+)
+def test_a_change_told_in_other_words_comes_with_the_old_fact(store, lived_in, old, new, question):
+    lived_in.add(old, conversation="before", at="2023-06-01")
+    lived_in.add(new, conversation="after", at="2024-06-01")
+    store.catch_up()
+    assert {old, new} <= set(recalled(lived_in, question))
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("What did we talk about last time?", "The piano tuner recommends new hammers."),
+        ("What did we discuss in March?", "Asparagus crowns go in a trench."),
+    ],
+)
+def test_a_question_that_names_only_a_time_gets_what_was_said_then(either, question, expected):
+    either.add(
+        "We talked about the march last time, and discussed it.", conversation="decoy", at="2024-01-20"
+    )
+    either.add("Asparagus crowns go in a trench.", conversation="garden", at="2024-03-09")
+    either.add("The piano tuner recommends new hammers.", conversation="piano", at="2024-04-02")
+    assert either.search(question, now="2024-05-01")[0].text == expected
+    context = either.context(question, budget=8000, now="2024-05-01")
+    assert context.receipt.recalled[0].text == expected
+
+
+def test_thanks_beside_a_fact_are_not_recalled_with_it(either):
+    said = ["My tortoise is called Admiral.", "A fine name for a tortoise.", "ok, thanks!"]
+    roles = ["user", "assistant", "user"]
+    either.add([{"role": r, "content": c} for r, c in zip(roles, said, strict=True)], conversation="fact")
+    assert "ok, thanks!" in either.recall("Tell me about my tortoise").text
+    assert "ok, thanks!" not in recalled(either, "Tell me about my tortoise")
+
+
+def test_a_window_full_of_the_subject_does_not_crowd_out_what_it_lacks(memory):
+    memory.add("The orchard's quince tree was planted by Ottoline.", conversation="old")
+    earlier = [
+        {"role": role, "content": f"Planted the orchard tree in row {number}."}
+        for number in range(150)
+        for role in ("user", "assistant")
+    ]
+    arrived = recalled(memory, "Who planted the orchard's quince tree?", earlier)
+    assert arrived == ["The orchard's quince tree was planted by Ottoline."]

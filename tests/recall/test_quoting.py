@@ -111,3 +111,23 @@ def test_any_text_is_quoted_verbatim_within_the_budget(texts, budget, counter):
         recall = memory.recall("otter", budget=budget)
     assert recall.tokens == counter(recall.text) <= budget
     assert all(hit.text in said[hit.source] for hit in recall.hits)
+
+
+def test_conversations_of_one_day_are_in_order_and_have_their_times(memory):
+    memory.add("The rehearsal is in the chapel on Mill Lane.", conversation="a", at="2024-05-03T09:00+02:00")
+    memory.add("The rehearsal is in the barn.", conversation="b", at="2024-05-03T14:30+02:00")
+    assert memory.recall("Is the rehearsal in the chapel on Mill Lane?").text.splitlines() == [
+        "§ Fri 3 May 2024, 09:00",
+        "» user: The rehearsal is in the chapel on Mill Lane.",
+        "§ Fri 3 May 2024, 14:30",
+        "» user: The rehearsal is in the barn.",
+    ]
+
+
+@pytest.mark.parametrize("counter", [None, len, lambda text: len(text) // 9], ids=["o200k", "dear", "cheap"])
+def test_the_budget_is_filled_whatever_a_token_is(location, counter):
+    with Backstory(location, background=False, embeddings=None, counter=counter) as store:
+        memory = store.user("mira")
+        said = [f"Everyone thought that the lantern beside window {n} looked wonderful." for n in range(300)]
+        memory.add(said, conversation="lanterns")
+        assert 470 <= memory.recall("lantern", budget=500).tokens <= 500

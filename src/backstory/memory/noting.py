@@ -3,7 +3,7 @@
 from backstory import limits, times
 from backstory.memory.handle import Handle
 from backstory.notes import briefs, keeping, links, review
-from backstory.recall.engine import Query
+from backstory.recall.engine import Query, Shown
 from backstory.records import About, Brief, Concern, Note, Origin
 from backstory.store import notes
 from backstory.times import Time
@@ -80,7 +80,7 @@ class Noting(Handle):
         query = Query(limits.checked_text(task, "the task", limits.QUERY_CHARACTERS), now, kind="note")
         budget = _LESSON_SEARCH_TOKENS
         recalled = self._wiring.engine.gated(
-            self._recallable, query, budget=budget, spare=budget, held=set(), asking=None, count=self._count
+            self._recallable, query, budget=budget, spare=budget, shown=Shown(), count=self._count
         )
         found: dict[str, Note] = {}
         for space in self._recallable:

@@ -79,7 +79,7 @@ def product(left: Array, right: Array) -> Array:
 
 def relative(values: Array) -> Array:
     """Values of 0 or more, as shares of the greatest."""
-    found: Array = values / (values.max() + 1e-6)
+    found: Array = values * (1 / (float(np.maximum.reduce(values, None)) + 1e-6))
     return found
 
 

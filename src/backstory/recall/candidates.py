@@ -15,18 +15,26 @@ _MOST_POSTINGS = 20_000
 _PERSONAL = (Cue.SELF | Cue.TASTE).value
 _PRIORS = np.array([0.01 + 0.06 * bits.bit_count() for bits in range(_PERSONAL + 1)], np.float32)
 COPIES = 3
+_HELD = 12
 _DAYS_OF_GRACE = 7.0
 
 
 class Pool(NamedTuple):
     rows: Array
     """The candidates, in order."""
+    held: Array
+    """By candidate: whether the window has it already."""
     first_pass: Array
     """By source: its word score, as a share of the best."""
 
 
-def choose(question: Question, view: View, live: Array, allowed: Array, count: int) -> Pool:
-    """Only `allowed` sources are chosen, but any `live` one lends its neighbours its score."""
+def choose(
+    question: Question, view: View, live: Array, allowed: Array, count: int, held: Array | None
+) -> Pool:
+    """Only `allowed` sources are chosen, but any `live` one lends its neighbours its score.
+
+    Those that a window has `held` take none of the `count` places, and the best few of them come besides.
+    """
     index = view.index
     words = _word_scores(question, index, live)
     direct = words.copy()
@@ -37,6 +45,8 @@ def choose(question: Question, view: View, live: Array, allowed: Array, count: i
             direct += 0.7 * maxima(sources, (closeness / (closeness.max() + 1e-9)) ** 2, len(index))
     for first, last in question.days:
         direct += np.float32(0.25) * ((index["day"] >= first - 1) & (index["day"] <= last + _DAYS_OF_GRACE))
+        if question.only_when:
+            direct += np.float32(2) * ((index["day"] >= first) & (index["day"] <= last))
         mentions = index.mentions
         direct[mentions.source[(mentions.first <= last) & (mentions.last >= first)]] += 0.1
     if question.speakers.any():
@@ -47,7 +57,7 @@ def choose(question: Question, view: View, live: Array, allowed: Array, count: i
     voice = np.ones(len(ORIGINS), np.float32)
     voice[ORIGINS["assistant"]] = 1 if question.to_assistant else 0.5
 
-    seeds = _varied(direct * allowed * voice.take(index["origin"]), index["digest"], 3 * count)
+    seeds = _best(direct * allowed * voice.take(index["origin"]), index["digest"], 3 * count, held)
     previous, following = index["previous"], index["following"]
     near = distinct(np.concatenate([seeds, previous[seeds], following[seeds]]))
     near = near[(near >= 0) & allowed[near]]
@@ -56,7 +66,18 @@ def choose(question: Question, view: View, live: Array, allowed: Array, count: i
     scores = direct[near] + 0.35 * direct[before] + 0.2 * direct[after]
     scores += 0.25 * direct[previous[before]] * (before >= 0) + 0.1 * direct[following[after]] * (after >= 0)
     scores += 0.3 * maxima(group, direct[near], index.groups)[group] + 0.1 * (before < 0)
-    return Pool(near[_varied(scores * voice[index["origin"][near]], index["digest"][near], count)], words)
+    scores *= voice[index["origin"][near]]
+    rows = near[_best(scores, index["digest"][near], count, None if held is None else held[near])]
+    return Pool(rows, np.zeros(len(rows), bool) if held is None else held[rows], words)
+
+
+def _best(scores: Array, digests: Array, count: int, held: Array | None) -> Array:
+    if held is None:
+        return _varied(scores, digests, count)
+    there = np.flatnonzero(held)
+    besides = there[largest(scores[there], _HELD)]
+    scores[there] = 0
+    return np.sort(np.concatenate([_varied(scores, digests, count), besides]))
 
 
 def _varied(scores: Array, digests: Array, count: int) -> Array:

@@ -1,5 +1,6 @@
 """Classes of everyday words that say what kind of statement a text is, whatever it is about."""
 
+import re
 from collections import defaultdict
 from enum import IntFlag, auto
 
@@ -42,7 +43,8 @@ WORDS = {
     "amazing fine alright right lol haha hahaha hmm wow oh ah welcome morning afternoon evening night "
     "appreciate appreciated helpful helps helped help lot got makes sense sounds see later soon going go "
     "continue ahead understood noted exactly indeed really well today day care take bunch million worries "
-    "problem works worked interesting agreed gracias hola merci bonjour danke hallo grazie ciao obrigado "
+    "problem works worked interesting agreed gracias muchas hola vale adios merci beaucoup bonjour "
+    "salut danke vielen dank hallo tschuss grazie mille ciao obrigado obrigada muito ola "
     "спасибо привет 谢谢 谢 你好 好 好的 再见 再 见 嗯 あり りが がと とう こん んに にち ちは 👍 🙏 😊 ❤",
     Cue.SELF: "i me we us myself 我 私",
     Cue.OWN: "my our mine 我的",
@@ -59,7 +61,9 @@ WORDS = {
     "hates dislike dislikes avoid avoids allergic allergy fan passion rather refuse 喜欢",
     Cue.HABIT: "always usually every whenever often daily weekly regularly typically",
     Cue.CHANGE: "now new changed switched moved updated increased decreased reduced raised improved "
-    "extended rescheduled postponed adjusted revised anymore instead actually currently already reached",
+    "extended rescheduled postponed adjusted revised anymore instead actually currently already reached quit "
+    "stopped cancelled canceled replaced swapped traded sold dropped relocated migrated upgraded promoted "
+    "lowered joined started finished lately longer",
     Cue.PLAN: "planning plan thinking considering want wondering hoping going will ll",
     Cue.TALK: "mention mentioned told said discussed discussion discussions talked conversation "
     "conversations chat chats remind remember recall earlier previous previously suggested recommended "
@@ -80,3 +84,23 @@ def of(word: str) -> int:
     if word[0].isdigit():
         return _NUMBER
     return _CUES.get(word, 0) | (_PAST if len(word) > 4 and word.endswith("ed") and word[-3] != "e" else 0)
+
+
+_OPENERS = (
+    "what|when|where|which|who|whose|why|how|is|are|am|do|does|did|can|could|should|would|will|any|suggest|"
+    "recommend|give|tell|show|write|draft|make|plan|find|list|explain|describe|help|remind|pick|create"
+)
+_CLAUSE = r"[^.,;:!?\n。，；！？]{1,160}"
+# After a comma, a subject begins a statement, as in "Suggest a dinner, I'm vegan".
+_AFTERTHOUGHT = rf"(?:,(?!.*\b(?:i|we|my|our|he|she|it|they)\b){_CLAUSE})?"
+_ASKING = re.compile(
+    r"\s*(?:(?:hi|hey|ok|okay|so|and|also|please)\b[,!]? )?"
+    rf"(?:(?:{_OPENERS})\b{_CLAUSE}{_AFTERTHOUGHT}|{_CLAUSE}[?？])[.!?？\s]*",
+    re.IGNORECASE,
+)
+_LONGEST_ASKING = 200
+
+
+def only_asks(text: str) -> bool:
+    """Whether it is one question or request, and states nothing besides."""
+    return len(text) <= _LONGEST_ASKING and bool(_ASKING.fullmatch(text))

@@ -76,7 +76,7 @@ class Embedder:
             if len(inputs) >= _PASSAGES_PER_STEP:
                 through = source.seq - 1
                 break
-            inputs += texts(source)
+            inputs += map(model.gist, texts(source))
             seqs += [source.seq] * (len(inputs) - len(seqs))
         vectors = model.sentences(inputs) if inputs else np.zeros((0, 0), np.int8)
         with space.write(create=False) as tx:

@@ -1,6 +1,6 @@
 """Recall for one store: indexes what is written, and answers `search`, `recall` and the window."""
 
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,8 +9,10 @@ from backstory.recall import gate, packing, relevance, shelf
 from backstory.recall.embedder import Embedder, embeds
 from backstory.recall.endpoint import EmbeddingEndpoint
 from backstory.recall.finder import Finder, Query
+from backstory.recall.gate import Shown
 from backstory.recall.packing import NOTHING, Packer, Recalled
 from backstory.recall.quoting import Found, SourceKey
+from backstory.recall.selection import Wanted
 from backstory.recall.view import Cache
 from backstory.records import Hit
 from backstory.store import jobs
@@ -19,7 +21,7 @@ from backstory.store.spaces import Space, Transaction
 from backstory.store.worker import Handler
 from backstory.tokens import Counter
 
-__all__ = ["Engine", "Query", "Recalled", "SourceKey"]
+__all__ = ["Engine", "Query", "Recalled", "Shown", "SourceKey"]
 
 CACHE_BYTES = 512 * 2**20
 VECTORS_JOB = "vectors"
@@ -27,7 +29,6 @@ INDEX_JOB = "index"
 
 _TOKENS_PER_QUOTE = 14
 _SPARE_HITS = 20
-_MOST_HELD_HITS = 100
 
 
 class Engine:
@@ -77,51 +78,40 @@ class Engine:
             space.record.committed()
 
     def search(self, spaces: Sequence[Space], query: Query, limit: int) -> list[Hit]:
-        return [item.hit(item.passages[0][0]) for item in self._find(spaces, query, limit)[:limit]]
+        return [item.hit(item.passages[0][0]) for item in self._find(spaces, query, Wanted(limit))[:limit]]
 
     def recall(self, spaces: Sequence[Space], query: Query, *, budget: int, count: Counter) -> Recalled:
-        found = self._find(spaces, query, budget // _TOKENS_PER_QUOTE + _SPARE_HITS)
+        found = self._find(spaces, query, _enough_for(budget, count))
         pieces = [piece for _, piece in packing.offers(found)]
         return Packer(found, query.text, query.now, count).fill(pieces, budget)
 
     def gated(
-        self,
-        spaces: Sequence[Space],
-        query: Query,
-        *,
-        budget: int,
-        spare: int,
-        held: Set[SourceKey],
-        asking: SourceKey | None,
-        count: Counter,
-        quoted: str = "",
+        self, spaces: Sequence[Space], query: Query, *, budget: int, spare: int, shown: Shown, count: Counter
     ) -> Recalled:
-        """What is worth adding to a window that shows the `held` sources and the `quoted` text."""
+        """What is worth adding to a window: up to `spare` tokens, or up to `budget` if it beats all that is shown."""
         if relevance.is_courtesy(query.text):
             return NOTHING
-        held = {*held, asking} if asking else held
-        wanted = budget // _TOKENS_PER_QUOTE + _SPARE_HITS + min(len(held), _MOST_HELD_HITS)
-        found = self._find(spaces, replace(query, explain=True), wanted, held)
-        worthwhile, pressing = gate.admit(found, held, quoted)
-        packer = Packer([item for item in found if item.key not in held], query.text, query.now, count)
+        found = self._find(spaces, replace(query, explain=True), _enough_for(budget, count, shown))
+        worthwhile, pressing = gate.admit(found, shown)
+        packer = Packer([item for item in found if item.key not in shown.held], query.text, query.now, count)
         recalled = packer.fill(pressing, budget)
         if recalled.recall.tokens < spare and len(worthwhile) > len(pressing):
             recalled = packer.fill(worthwhile, spare)
         return recalled
 
-    def _find(
-        self, spaces: Sequence[Space], query: Query, count: int, held: Set[SourceKey] | None = None
-    ) -> list[Found]:
+    def _find(self, spaces: Sequence[Space], query: Query, wanted: Wanted) -> list[Found]:
         if not query.text.strip():
             return []
-        found = [
-            item for space in dict.fromkeys(spaces) for item in self.finder.find(space, query, count, held)
-        ]
+        found = [item for space in dict.fromkeys(spaces) for item in self.finder.find(space, query, wanted)]
         return sorted(found, key=lambda item: -item.score)
 
     def _renew(self, space: Space) -> None:
         with suppress(StoreError):  # A store that cannot be written to can still be searched.
             self.prepare(space)
+
+
+def _enough_for(budget: int, count: Counter, shown: Shown | None = None) -> Wanted:
+    return Wanted(budget // _TOKENS_PER_QUOTE + _SPARE_HITS, packing.capacity(budget, count), shown)
 
 
 def _missing(tx: Transaction, recipe: str | None) -> list[tuple[str, int, int]]:

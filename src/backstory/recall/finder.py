@@ -4,9 +4,12 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+import numpy as np
+
 from backstory import times
-from backstory.recall import network, ranking, segment, shelf, timelines
+from backstory.recall import askings, network, ranking, segment, shelf, timelines
 from backstory.recall.arrays import Array
+from backstory.recall.cues import Cue
 from backstory.recall.embedder import Embedder
 from backstory.recall.index import NONE, Index
 from backstory.recall.models import Model
@@ -14,6 +17,7 @@ from backstory.recall.network import Weights
 from backstory.recall.question import Question, in_first_person
 from backstory.recall.quoting import Found, SourceKey
 from backstory.recall.ranking import Ranked
+from backstory.recall.selection import Wanted
 from backstory.recall.view import Cache, View
 from backstory.records import Kind
 from backstory.store import conversations, sources
@@ -40,11 +44,8 @@ class Finder:
         self.weights: Weights | None = None
         """Stands in for the shipped weights, for cross-validation."""
 
-    def find(self, space: Space, query: Query, count: int, held: Set[SourceKey] | None = None) -> list[Found]:
-        """The best `count` sources, and what comes with them.
-
-        A window passes the sources that it holds, and its query is then a message that may itself be stored.
-        """
+    def find(self, space: Space, query: Query, wanted: Wanted) -> list[Found]:
+        """The best sources, and what comes with them."""
         model = self._embedder.model()
         with self._cache.hold(space) as slot:
             with space.read() as tx:
@@ -54,38 +55,35 @@ class Finder:
                 view.update(tx, model.recipe if model else None)
                 outdated = opening and (shelf.outdated_words(tx) or (model and not view.vectors_reach))
                 tree = None if query.conversation is None else conversations.find(tx, query.conversation)
-            ranked = self._rank(view, model, query, view.index.group(tree.seq) if tree else NONE, count, held)
+            ranked = self._rank(view, model, query, view.index.group(tree.seq) if tree else NONE, wanted)
             found = _read(space, view, ranked, query) if ranked else []
         if outdated:
             self._on_outdated(space)
         return found
 
     def _rank(
-        self,
-        view: View,
-        model: Model | None,
-        query: Query,
-        group: int,
-        count: int,
-        held: Set[SourceKey] | None,
+        self, view: View, model: Model | None, query: Query, group: int, wanted: Wanted
     ) -> list[Ranked]:
         index = view.index
-        live, repeats = index["visible"], 0
-        if held is not None:
-            asked = _repeats(index, query.text)
+        live, repeats, held = index["visible"], 0, None
+        if wanted.shown:  # A window's query is a message, which may itself be stored.
+            asked, held = askings.repeated(query.text, index), _marked(view, wanted.shown.held)
             live, repeats = live & ~asked, int(asked.sum())
-        allowed = _allowed(index, live, query, group)
-        if not allowed.any():
+        if not _allowed(index, live, query, group).any():
             return []
         sentence = self._embedder.sentence(in_first_person(query.text, index)) if view.sentences else None
-        question = Question(query.text, query.now, view, model, sentence, repeats)
-        scene = ranking.observe(question, view, live, allowed, count) if question.words else None
+        earlier = live if held is None else live & ~held
+        question = Question(query.text, query.now, view, model, sentence, repeats, earlier)
+        if not question.words:
+            return []
+        if wanted.shown and not question.has(Cue.TALK):
+            live = live & ~askings.reworded(question, index)
+        scene = ranking.observe(
+            question, view, live, _allowed(index, live, query, group), wanted.sources, held
+        )
         if scene is None:
             return []
-        shown = None if held is None else [seq for space, seq in held if space == view.space]
-        return ranking.rank(
-            scene, self.weights or network.shipped(), count, explain=query.explain, held=shown
-        )
+        return ranking.rank(scene, self.weights or network.shipped(), wanted, explain=query.explain)
 
 
 def _read(space: Space, view: View, ranked: list[Ranked], query: Query) -> list[Found]:
@@ -111,10 +109,10 @@ def _read(space: Space, view: View, ranked: list[Ranked], query: Query) -> list[
     ]
 
 
-def _repeats(index: Index, text: str) -> Array:
-    """By source: whether it is a message of exactly this text."""
-    found: Array = (index["digest"] == segment.digest(text)) & (index["kind"] == segment.KINDS["message"])
-    return found
+def _marked(view: View, keys: Set[SourceKey]) -> Array:
+    marked = np.zeros(len(view.index), bool)
+    marked[view.index.rows(seq for space, seq in keys if space == view.space)] = True
+    return marked
 
 
 def _allowed(index: Index, live: Array, query: Query, group: int) -> Array:

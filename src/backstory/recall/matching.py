@@ -32,6 +32,7 @@ class Match:
         self.terms = index["word_term"].take(tokens).astype(np.intp)
         """The terms of all the passages, common words apart."""
         self.term_passages = holders
+        self.term_bounds = holders.searchsorted(np.arange(len(sizes) + 1))
         covered, exact, phrases = self._by_words(question, len(index.terms), sizes)
 
         self._sentences = view.sentences if question.vector is not None else None

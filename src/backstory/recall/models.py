@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from backstory.recall import endpoint, hub, native, tensors
+from backstory.recall import endpoint, hub, native, passages, tensors
 from backstory.recall.arrays import Array, offsets
 from backstory.recall.bert import Bert
 from backstory.recall.endpoint import EmbeddingEndpoint, EmbeddingError
@@ -46,6 +46,10 @@ class Model(ABC):
     @abstractmethod
     def sentences(self, texts: Sequence[str], *, patient: bool = True) -> Array:
         """A row for each text, as bytes. A text that the model cannot read gets zeros."""
+
+    def gist(self, passage: str) -> str:
+        """What is embedded of a passage."""
+        return passage
 
     def words(self, words: Sequence[str]) -> tuple[Array, Array]:
         """The positions of the words that have a vector, and those vectors."""
@@ -100,11 +104,14 @@ class Local(Model):
         with self._files.weights.open("rb") as file:  # A sample tells models apart, wherever they are kept.
             size = file.seek(0, 2)
             file.seek(size // 2)
-            self.recipe = f"local {size} {zlib.crc32(file.read(1 << 16)):08x}"
+            self.recipe = f"local 2 {size} {zlib.crc32(file.read(1 << 16)):08x}"
 
     def sentences(self, texts: Sequence[str], *, patient: bool = True) -> Array:
         # One at a time: an int8 model scales by the whole batch, so a vector would depend on its company.
         return _quantised(np.array([self._run(_clean(text)) for text in texts]))
+
+    def gist(self, passage: str) -> str:
+        return passages.gist(passage) if self._latin_only else passage
 
     def words(self, words: Sequence[str]) -> tuple[Array, Array]:
         if self._table is None:
@@ -200,6 +207,6 @@ def _mostly_latin(text: str) -> bool:
 
 
 def _quantised(vectors: Array) -> Array:
-    vectors = np.nan_to_num(vectors, posinf=0, neginf=0)
+    vectors = np.where(np.isfinite(vectors), vectors, 0)
     found: Array = np.rint(vectors * (127 / (np.abs(vectors).max(axis=1, keepdims=True) + 1e-12)))
     return found.astype(np.int8)

@@ -21,7 +21,8 @@ _running: list[None] = []
 @contextmanager
 def call() -> Iterator[None]:
     with _changed:
-        _changed.wait_for(lambda: not (_exiting.is_set() and threading.current_thread().daemon))
+        while _exiting.is_set() and threading.current_thread().daemon:
+            _changed.wait()
         _running.append(None)
     try:
         yield

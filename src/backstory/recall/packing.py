@@ -18,6 +18,10 @@ _FURTHER = 2.0
 _SMALLEST_QUOTE = 8
 _MOST_MISSES = 24
 _MOST_CHARACTERS_A_TOKEN = 12
+_PLAIN = "Everyone agreed that the evening would have been better spent walking along the river together."
+
+USUAL_PASSAGE = 400
+"""The characters that any passage of a long text counts as, so that its short last one gains nothing."""
 
 Piece = tuple[Found, Span]
 
@@ -32,14 +36,23 @@ class Recalled:
 NOTHING = Recalled(Recall("", 0, ()), ())
 
 
+def worth(score: float, characters: int) -> float:
+    return score - _THRIFT * math.log(characters + 60)
+
+
+def capacity(budget: int, count: Counter) -> int:
+    """More characters than fit in a budget: plain English takes fewer tokens than nearly any other text."""
+    return math.ceil(budget * len(_PLAIN) / max(count(_PLAIN), 1))
+
+
 def offers(found: Sequence[Found]) -> list[tuple[float, Piece]]:
     """Every passage with its score, in the order in which they should be taken."""
     valued = []
     for item in found:
         for position, (span, share) in enumerate(item.passages):
             score = item.score + (2 * math.log(share) - _FURTHER if position else 0)
-            size = span[1] - span[0] if len(item.passages) == 1 else 400
-            valued.append((score - _THRIFT * math.log(size + 60), score, (item, span)))
+            size = span[1] - span[0] if len(item.passages) == 1 else USUAL_PASSAGE
+            valued.append((worth(score, size), score, (item, span)))
     valued.sort(key=lambda offer: -offer[0])
     return [(score, piece) for _, score, piece in valued]
 

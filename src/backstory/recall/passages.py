@@ -1,5 +1,9 @@
 """Cuts a long text into passages: long enough to stand alone, short enough that many fit in a prompt."""
 
+import re
+
+from backstory.recall.cues import WORDS, Cue
+
 Span = tuple[int, int]
 
 WHOLE = 640
@@ -7,6 +11,14 @@ WHOLE = 640
 _SHORTEST = 320
 _LONGEST = 480
 _BREAKS = (("\n\n",), ("\n",), (". ", "? ", "! ", "。", "？", "！", "। "), ("; ", ", ", "，", "、"), (" ",))
+
+_OWN_GIST = 72
+_WORD = re.compile(r"\w+")
+_FILLERS = {
+    *WORDS[Cue.COMMON].split(),
+    *"wow hey hi hello yeah yep yup oh ah ok okay thanks thank really awesome great cool amazing lol haha sure "
+    "totally definitely glad sounds please well actually".split(),
+} - {"i", "my", "no", "not"}
 
 
 def spans(text: str) -> list[Span]:
@@ -19,6 +31,17 @@ def spans(text: str) -> list[Span]:
         start = end
     found.append((start, len(text)))
     return found
+
+
+def gist(passage: str) -> str:
+    """English without its everyday and repeated words, which a model embeds in under half the time.
+
+    A short passage stays whole: it is cheap anyway, and its few words need their grammar.
+    """
+    if len(passage) <= _OWN_GIST:
+        return passage
+    words = dict.fromkeys(_WORD.findall(passage.lower()))
+    return " ".join(word for word in words if word not in _FILLERS) or passage
 
 
 def _cut(text: str, earliest: int, latest: int) -> int:

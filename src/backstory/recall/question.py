@@ -13,6 +13,7 @@ from backstory.recall.arrays import Array, distinct
 from backstory.recall.cues import Cue
 from backstory.recall.index import NONE, Index
 from backstory.recall.models import Model
+from backstory.recall.segment import KINDS
 from backstory.recall.view import View
 
 _MOST_TERMS = 40
@@ -33,6 +34,11 @@ _WHEN = re.compile(
 )
 _COUNT = re.compile(r"\b(?:total|how (?:many|much|often))\b")
 _TO_ASSISTANT = re.compile(r"\b(?:did you|you (?:said|told|wrote))\b")
+_MAYBE_A_NAME = re.compile(r"\b(?![a-z])(\w+)(['’]s\b)?")
+_LAST_TIME = re.compile(r"\b(?:last|previous|latest) (?:time|chat|conversation|session)\b")
+_OF_TALKING = frozenset(
+    "talk talking discuss discussing say tell ask asked cover covered happened last latest time session".split()
+)
 _ABOUT_SELF = re.compile(
     r"\b(?:(?<!^how )(?:do|am) i|(?:did|have|had|was|were) (?:i|we)|about me|remind me"
     r"|(?:what|who|whose|where|when|which|remember|know|old|much|many|about)(?: \w+){0,2} (?:my|our))\b"
@@ -48,7 +54,7 @@ def in_first_person(text: str, index: Index) -> str:
 
     if not index.named or len(text) > _CHARACTERS_READ_CLOSELY:
         return text
-    return re.sub(r"(\w+)(['’]s\b)?", replaced, text)
+    return _MAYBE_A_NAME.sub(replaced, text)
 
 
 class Question:
@@ -60,9 +66,10 @@ class Question:
         model: Model | None,
         sentence: tuple[Array, float] | None,
         repeats: int = 0,
+        earlier: Array | None = None,
     ) -> None:
         """`sentence` is the query's vector, with the model's baseline. `repeats` is how often the query itself
-        is in the index, which says nothing about its words."""
+        is in the index, which says nothing about its words. `earlier` marks the sources outside its own chat."""
         index, spoken = view.index, terms.words(text)
         classes = {word: cues.of(word) for word in dict.fromkeys(spoken)}
         stems = dict(zip(classes, terms.stems(list(classes)), strict=True))
@@ -78,6 +85,8 @@ class Question:
             first == "you" and classes[second] & _PAST for first, second in pairwise(spoken)
         )
         """Whether it asks what the assistant said."""
+        self.looks_back = self.has(Cue.TALK) or self.has(Cue.PAST) or self.asks_summary
+        self.only_asks = cues.only_asks(text)
         self.speakers = np.zeros(len(index.speakers), bool)
         """By speaker: whether it names them."""
         self.speakers[[who for stem in stems.values() for who in index.named.get(stem, ())]] = True
@@ -98,12 +107,19 @@ class Question:
         aside = [
             stems[word] in index.named or word in dating or bool(classes[word] & _FORM) for word in words
         ]
+        formal = all(word in dating or word in _OF_TALKING or classes[word] & _FORM for word in words)
+        if formal and not self.days and _LAST_TIME.search(phrase):
+            self.days = _latest_day(index, index["visible"] if earlier is None else earlier)
+        self.only_when = formal and bool(self.days) and self.looks_back
+        """Whether it asks for whatever was said on those days."""
         weights = _rarity(holders, everyday, len(index) - repeats) * np.where(aside, _ASIDE, 1)
         kept = np.sort(np.argsort(-weights * np.where(holders > 0, 1, 0.5), kind="stable")[:_MOST_TERMS])
 
         self.words = [words[n] for n in kept.tolist()]
         """One for each term that is searched for."""
         self.terms, self.everyday = numbers[kept], everyday[kept]
+        self.familiar = any(bits & _COMMON and len(word) > 2 for word, bits in classes.items())
+        """Whether it has any of the everyday words that the cues know, as nearly all English does."""
         self.weights = weights[kept].astype(np.float32)
         self.shares = self.weights / (self.weights.sum() + np.float32(1e-6))
         positions = {stems[word]: n for n, word in enumerate(self.words)}
@@ -138,6 +154,11 @@ class Question:
             0, 0.9
         )
         self.likeness[self.related.searchsorted(self.terms[known]), known] = 1
+
+
+def _latest_day(index: Index, among: Array) -> list[tuple[int, int]]:
+    day = int((index["day"] * among * (index["kind"] == KINDS["message"])).max())
+    return [(day, day)] if day else []
 
 
 def _rarity(holders: Array, everyday: Array, sources: int) -> Array:

@@ -56,18 +56,35 @@ class Found:
 
 
 def render(chosen: Sequence[tuple[Found, str]]) -> str:
-    """Quotes under their headings: each conversation in time order, and the one with the strongest quote last."""
+    """Quotes under their headings: each conversation in time order, and the one with the strongest quote last.
+
+    Conversations of one day stay together and in order, with their times, or the earlier could read as the later.
+    """
     groups: dict[tuple[int, int], list[tuple[Found, str]]] = {}
     for item in sorted(chosen, key=lambda item: -item[0].score):
         groups.setdefault(group(item[0]), []).append(item)
+    days: dict[str, list[list[tuple[Found, str]]]] = {}
+    for members in groups.values():
+        members.sort(key=lambda item: _moment(item[0].source))
+        days.setdefault(heading(members[0][0].source), []).append(members)
     lines = []
-    for members in reversed(groups.values()):
-        above = None
-        for found, line in sorted(members, key=lambda item: (item[0].source.at, item[0].source.seq)):
-            if above != (above := heading(found.source)):
-                lines.append(above)
-            lines.append(line)
+    for day in reversed(days.values()):
+        timed = len({_clock(members[0][0].source) for members in day}) > 1
+        for members in sorted(day, key=lambda members: _moment(members[0][0].source)):
+            above = None
+            for found, line in members:
+                if above != (above := heading(found.source)):
+                    lines.append(above + _clock(found.source) * timed)
+                lines.append(line)
     return "\n".join(lines)
+
+
+def _moment(source: Source) -> tuple[datetime, int]:
+    return source.at, source.seq
+
+
+def _clock(source: Source) -> str:
+    return f", {source.at:%H:%M}" if source.kind == "message" and source.dated else ""
 
 
 def group(found: Found) -> tuple[int, int]:

@@ -1,17 +1,17 @@
 """Ranks one space's sources for a query: candidates, their signals, and the fitted score."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from backstory.recall import candidates, relevance, signals, updates
-from backstory.recall.arrays import Array, distinct
-from backstory.recall.network import Weights
+from backstory.recall import candidates, relevance, selection, signals, updates
+from backstory.recall.arrays import Array
+from backstory.recall.network import Network, Weights
 from backstory.recall.passages import Span
 from backstory.recall.question import Question
 from backstory.recall.scene import Scene
+from backstory.recall.selection import Wanted
 from backstory.recall.view import View
 
 POOL = 160
@@ -20,6 +20,7 @@ POOL = 160
 _MOST_PASSAGES = 400
 # Someone chose to keep a note, which no data set can teach.
 _KEPT_ON_PURPOSE = 1.0
+_WELL_AHEAD = 4.0
 
 
 class Ranked(NamedTuple):
@@ -31,55 +32,70 @@ class Ranked(NamedTuple):
     signals: Mapping[str, float]
 
 
-def observe(question: Question, view: View, live: Array, allowed: Array, count: int) -> Scene | None:
-    pool = candidates.choose(question, view, live, allowed, max(POOL, count))
+def observe(
+    question: Question, view: View, live: Array, allowed: Array, count: int, held: Array | None = None
+) -> Scene | None:
+    pool = candidates.choose(question, view, live, allowed, max(POOL, count), held)
     return Scene(question, view, pool, live) if len(pool.rows) else None
 
 
-def rank(
-    scene: Scene, weights: Weights, count: int, *, explain: bool, held: Collection[int] | None = None
-) -> list[Ranked]:
-    """For a window, the `held` sources are ranked too, but relevance is judged on the others."""
+class _Tally:
+    """The fitted scores, with what the rules add to them kept by family, so that a score can be explained."""
+
+    def __init__(self, fitted: Array) -> None:
+        self.scores = fitted
+        self.lifts: dict[str, Array] = {}
+
+    def lift(self, family: str, by: Array) -> None:
+        self.lifts[family] = self.lifts.get(family, 0) + by
+        self.scores = self.scores + by
+
+
+def rank(scene: Scene, weights: Weights, wanted: Wanted, *, explain: bool) -> list[Ranked]:
+    """For a window, the sources that it holds are ranked too, but relevance is judged on the others."""
     names, values = signals.measure(scene)
-    scores = weights.ranker.score(values).round(5)
-    rules = {"importance": _KEPT_ON_PURPOSE * ~scene.spoken * scene.coverage[scene.own]}
-    rules["recency"] = updates.lifts(scene, scores + rules["importance"])
-    scores += sum(rules.values())
-    seqs = scene.column("seq")
     related = relevance.related(scene, names, values)
-    fresh = related & ~np.isin(seqs, list(held)) if held else related
-    if not fresh.any():
+    if not (fresh := related & ~scene.pool.held).any():
         return []
-    [odds] = weights.gate.score(relevance.measure(scene, fresh)[1])
-    if held is not None and odds < 0:
-        return []
-    scores = (scores - scores[fresh].max() + odds).round(4)
-    order = np.flatnonzero(related)
-    order = order[np.lexsort((order, scores[order]))[::-1]]
-    if held is not None:
-        order = order[relevance.stands_out(scene, scores)[order]]
-    order = _with_few_copies(order, scene.column("digest"), count)
+    tally = _Tally(weights.ranker.score(values).round(5))
+    tally.lift("importance", _KEPT_ON_PURPOSE * ~scene.spoken * scene.coverage[scene.own])
+    odds = _judge(scene, weights.gate, tally, fresh, for_window=bool(wanted.shown))
+    if wanted.shown and odds < 0:
+        if not (fresh := relevance.worth_a_doubt(scene, tally.scores, fresh, odds)).any():
+            return []
+        related &= fresh | scene.pool.held
+    tally.lift("recency", updates.restatements(scene, tally.scores))
+    if wanted.shown:
+        related &= relevance.stands_out(scene, tally.scores)
+    if wanted.characters is not None:
+        tally.lift("recency", news := updates.news(scene, tally.scores, related))
+        related |= news > 0
+
+    scores = (tally.scores - tally.scores[fresh].max() + odds).round(4)
+    order = selection.select(scene, scores, related, wanted)
     reasons: list[dict[str, float]] = [{}] * len(order)
     if explain:
         families, shares = weights.ranker.explain(values[order])
-        for family, added in rules.items():
+        for family, added in tally.lifts.items():
             shares[:, families.index(family)] += added[order]
         reasons = _reasons(families, shares, scores[order])
-    return list(
-        map(Ranked, seqs[order].tolist(), scores[order].tolist(), _passages(scene, scene.own[order]), reasons)
-    )
+    seqs, passages = scene.column("seq")[order].tolist(), _passages(scene, scene.own[order])
+    return list(map(Ranked, seqs, scores[order].tolist(), passages, reasons))
 
 
-def _with_few_copies(order: Array, digests: Array, count: int) -> Array:
-    """The first `count`, in which many copies of one text take no place that another text could have."""
-    if len(order) > count and len(distinct(digests[order[:count]])) < count:
-        seen: Counter[int] = Counter()
-        surplus = []
-        for digest in digests[order].tolist():
-            seen[digest] += 1
-            surplus.append(seen[digest] > candidates.COPIES)
-        order = order[np.sort(np.argsort(surplus, kind="stable")[:count])]
-    return order[:count]
+def _judge(scene: Scene, gate: Network, tally: _Tally, among: Array, *, for_window: bool) -> float:
+    """The log-odds that any of these candidates is relevant. Where that rests on some alone, they go first."""
+    odds, best = relevance.odds(scene, gate, among), tally.scores[among].max()
+    if scene.question.only_when and (then := among & relevance.said_then(scene)).any():
+        # All that was said then is wanted, so their own scores only set their order.
+        trailing = tally.scores - tally.scores[then].max()
+        tally.lift("date", then * (best + _WELL_AHEAD + trailing / 10 - tally.scores))
+        return max(odds, 1)
+    facts = relevance.overshadowed(scene, tally.scores, among) & for_window
+    if facts.any() and (their_odds := relevance.odds(scene, gate, facts)) > 0:
+        tally.lift("importance", facts * (best - tally.scores[facts].max()))
+        return max(odds, their_odds)
+    return odds
 
 
 def _passages(scene: Scene, positions: Array) -> list[list[tuple[Span, float]]]:

@@ -1,14 +1,21 @@
 """Whether a space holds anything that bears on a query. Ranks cannot say: something is always first."""
 
+import math
+
 import numpy as np
 
 from backstory.recall import cues, terms
 from backstory.recall.arrays import Array
 from backstory.recall.cues import Cue
+from backstory.recall.network import Network
 from backstory.recall.scene import Scene
 from backstory.recall.segment import KINDS
 
+DOUBT = -1.0
+"""The log-odds of relevance below which a window recalls nothing at all."""
+
 _EMPTY = (Cue.COMMON | Cue.COURTESY).value
+_FIRST_PERSON = (Cue.SELF | Cue.OWN).value
 _ASKING = frozenset({"who", "where", "when", "what", "which"})
 _LONGEST_COURTESY = 300
 _LEADERS = 3
@@ -37,6 +44,29 @@ def related(scene: Scene, names: list[str], signals: Array) -> Array:
         found |= alike[near] & (voices[near] != voices[own])
     for name in ("date.soon_after", "date.mentioned"):
         found |= signals[:, names.index(name)] > _CLOSE_DATE
+    return found | said_then(scene) if scene.question.only_when else found
+
+
+def said_then(scene: Scene) -> Array:
+    """By candidate: whether it was said on a day that the query names."""
+    days = scene.column("day")
+    found: Array = np.any([(days >= first) & (days <= last) for first, last in scene.question.days], axis=0)
+    return found
+
+
+def overshadowed(scene: Scene, scores: Array, among: Array) -> Array:
+    """By candidate: the facts, if the best is a mere question or a reply, which echo a request more closely."""
+    facts: Array = among & ~scene.replied & ~scene.asks
+    best = np.where(among, scores, -np.inf).argmax()
+    return facts & (not facts[best] and not scene.question.to_assistant)
+
+
+def worth_a_doubt(scene: Scene, scores: Array, among: Array, odds: float) -> Array:
+    """By candidate: the few leading statements, if the odds are only just against. They cost little."""
+    leading = np.zeros(len(scores), bool)
+    if odds > DOUBT and scene.question.familiar:
+        leading[np.argsort(np.where(among, -scores, np.inf), kind="stable")[:_LEADERS]] = True
+    found: Array = leading & among & scene.statements
     return found
 
 
@@ -50,34 +80,45 @@ def stands_out(scene: Scene, scores: Array) -> Array:
     return found
 
 
-def measure(scene: Scene, among: Array | bool = True) -> tuple[list[str], Array]:
+def odds(scene: Scene, gate: Network, among: Array) -> float:
+    """The log-odds that any of these candidates is relevant."""
+    return float(gate.score(measure(scene, among)[1])[0])
+
+
+def measure(scene: Scene, among: Array | None = None) -> tuple[list[str], Array]:
     """Absolute signals of the strongest of the candidates that `among` marks, for the gate."""
     question, match = scene.question, scene.match
-    chosen = np.flatnonzero(np.broadcast_to(among, len(scene.own)))
+    chosen = np.arange(len(scene.own)) if among is None else np.flatnonzero(among)
     everyone = scene.own[chosen]
-    leaders = everyone[np.argsort(-scene.strength[chosen], kind="stable")[:_LEADERS]]
+    strongest = chosen[np.argsort(-scene.strength[chosen], kind="stable")[:_LEADERS]]
+    leaders, cosines = scene.own[strongest], match.cosine[everyone]
     weighed = match.covered[leaders] * (question.weights / np.log(2 * len(scene.index) + 200))
+    first, best = scene.column("cues")[strongest[0]].item() * scene.stated[strongest[0]].item(), cosines.max()
     found = {
         "share": scene.coverage[leaders].max(),
         "share_anywhere": scene.coverage[everyone].max(),
         "exact": match.exact[leaders].max(),
-        "weight": np.log1p(weighed.sum(axis=1).max()),
+        "weight": math.log1p(weighed.sum(axis=1).max()),
         "rarest": weighed.max(initial=0),
-        "phrases": np.sqrt(match.phrases[leaders].max()),
+        "phrases": math.sqrt(match.phrases[leaders].max()),
         "known_words": match.anywhere[everyone].max(axis=0) @ question.shares,
         "embedded": match.embedded[leaders].any(),
         "cosine": 2 * match.cosine[leaders].max(),
-        "cosine_anywhere": 2 * match.cosine[everyone].max(),
+        "cosine_anywhere": 2 * best,
+        # To a model, texts in a language that it hardly knows are all alike.
+        "cosine_usual": 2 * (cosines.sum() - best) / max(np.count_nonzero(cosines) - 1, 1),
+        "familiar": question.familiar,
         "names_speaker": question.speakers.any(),
         "own": question.has(Cue.OWN),
         "self": question.has(Cue.SELF),
         "looks_back": question.has(Cue.PAST),
         "about_self": question.about_self,
         "personal": _personal(scene)[chosen].any(),
-        "topic": np.sqrt(question.topical[match.terms].max(initial=0)),
+        "states_own": bool(first & _FIRST_PERSON) and not first & Cue.QUESTION.value,
+        "topic": math.sqrt(question.topical[match.terms].max(initial=0)),
         "talk": question.has(Cue.TALK),
-        "terms": np.log1p(len(question.words)) - 2,
-        "size": np.log10(min(len(scene.index), 3000)) - 2,
+        "terms": math.log1p(len(question.words)) - 2,
+        "size": math.log10(min(len(scene.index), 3000)) - 2,
     }
     return [f"relevance.{name}" for name in found], np.array([list(found.values())], np.float32)
 

@@ -17,7 +17,8 @@ Signal = tuple[str, Array | float]
 class Scene:
     def __init__(self, question: Question, view: View, pool: Pool, live: Array) -> None:
         index = view.index
-        self.question, self.index, self.pool = question, index, pool
+        self.question, self.space, self.index, self.pool = question, view.space, index, pool
+        self._columns: dict[str, Array] = {}
 
         def step(rows: Array, column: str) -> Array:
             near = index[column][rows]
@@ -39,10 +40,11 @@ class Scene:
         # The rest are by candidate.
         self._cues, origin = self.column("cues"), self.column("origin")
         self.covered = self.match.covered[self.own]
-        self.units = self.match.units(self.own)
         self.spoken = self.column("kind") == KINDS["message"]
         self.stated = self.spoken & (origin == ORIGINS["user"])
         self.replied = self.spoken & (origin == ORIGINS["assistant"])
+        self.asks = self.column("asks")
+        self.statements = (self.stated & ~self.asks) | (self.column("kind") == KINDS["note"])
         self.named = question.speakers[self.column("speaker")]
         self.voice = np.where(self.replied & (not question.to_assistant), 0.5, 1)
         self.strength = self.match.strength[self.match.best[self.own]] * self.voice
@@ -51,14 +53,14 @@ class Scene:
         self.lateness = np.argsort(self.by_time)
 
     def column(self, name: str) -> Array:
-        found: Array = self.index[name][self.pool.rows]
-        return found
+        if name not in self._columns:
+            self._columns[name] = self.index[name][self.pool.rows]
+        return self._columns[name]
 
     def terms_of(self, candidate: int) -> Array:
         """The terms of its best passage."""
-        passage = self.match.best[self.own[candidate]]
-        start, end = self.match.term_passages.searchsorted([passage, passage + 1])
-        return self.match.terms[start:end]
+        passage, bounds = self.match.best[self.own[candidate]], self.match.term_bounds
+        return self.match.terms[bounds[passage] : bounds[passage + 1]]
 
     def mentioned(self) -> tuple[Array, Array]:
         """The candidates' rows in the index's mentions of dates, and whose each is."""

@@ -10,13 +10,13 @@ from typing import get_args
 
 import numpy as np
 
-from backstory.recall import dates, passages, terms
+from backstory.recall import cues, dates, passages, terms
 from backstory.recall.arrays import Array, offsets, owners
 from backstory.records import Kind, Origin
 from backstory.store.spaces import Source
 from backstory.times import micros
 
-RECIPE = "words 1"
+RECIPE = "words 2"
 """Change it with anything that changes a segment's bytes: its layout, passages, words or dates."""
 
 ORIGINS = {origin: code for code, origin in enumerate(get_args(Origin))}
@@ -26,6 +26,7 @@ SOURCE = np.dtype(
         *[("seq", "<i8"), ("group", "<i8"), ("at", "<i8")],
         ("day", "<i4"),  # The speaker's own date, as an ordinal; 0 if undated.
         *[("speaker", "<i4"), ("digest", "<u4"), ("passages", "<i4"), ("origin", "u1"), ("kind", "u1")],
+        ("asks", "?"),  # Whether it is a user's question or request, and no more.
     ]
 )
 PASSAGE = np.dtype([("start", "<i4"), ("end", "<i4"), ("tokens", "<i4")])
@@ -75,7 +76,10 @@ def build(sources: Sequence[Source]) -> Segment:
         # A section's heading says what each of its passages is about.
         texts += [f"{place} {text[start:end]}" if place else text[start:end] for start, end in cuts]
         day, who = at.toordinal() if dated else 0, speakers[speaker or ""]
-        rows.append((seq, group, micros(at), day, who, digest(text), len(cuts), ORIGINS[origin], KINDS[kind]))
+        asks = origin == "user" and kind == "message" and cues.only_asks(text)
+        rows.append(
+            (seq, group, micros(at), day, who, digest(text), len(cuts), ORIGINS[origin], KINDS[kind], asks)
+        )
     table = np.array(rows, SOURCE)
     words, tokens, counts = terms.split(texts)
     pieces = np.empty(len(spans), PASSAGE)

@@ -44,13 +44,6 @@ def _words(scene: Scene) -> Iterator[Signal]:
     yield "words.others_have_all", ~complete & complete.any()
     yield "words.only_here", same @ (shares / np.maximum(same.sum(axis=0), 1) ** 2)
 
-    closeness, best = question.topical[match.terms], match.best[own]
-    sizes, topic, focus = (
-        np.bincount(match.term_passages, values, len(match.passages))[best]
-        for values in (None, closeness, np.maximum(closeness, 0) ** 2)
-    )
-    yield "words.topic", relative(np.maximum(topic / np.sqrt(sizes + 3), 0))
-    yield "words.focus", relative(np.sqrt(focus / (sizes + 3)))
     # A word that most candidates have cannot tell them apart, however rare it is elsewhere.
     yield "words.telling", relative(covered @ (shares / np.sqrt(1 + (covered**2).sum(axis=0))))
     yield "words.best_at", relative(covered @ (shares / (covered.max(axis=0) + 0.1)))
@@ -58,12 +51,11 @@ def _words(scene: Scene) -> Iterator[Signal]:
 
 def _meaning(scene: Scene) -> Iterator[Signal]:
     match, own = scene.match, scene.own
-    embedded, cosine, units = match.embedded[own], match.cosine[own], scene.units
+    embedded, cosine = match.embedded[own], match.cosine[own]
     count = int(embedded.sum())
     yield "meaning.known", embedded
     yield "meaning.cosine", 2 * cosine
     yield "meaning.relative", relative(match.cosine)[own] ** 2
-    yield "meaning.typical", units @ units.sum(axis=0) / (count + 1)
     deviation = (cosine - cosine.sum() / max(count, 1)) * embedded
     yield "meaning.standard", deviation / (np.sqrt(deviation @ deviation / max(count, 1)) + 0.03) / 3
     yield "meaning.any_known", count > 0
@@ -125,6 +117,8 @@ def _importance(scene: Scene) -> Iterator[Signal]:
     yield "importance.stands_alone", alone
     yield "importance.stands_alone_matches", alone * relative(scene.coverage)[scene.own]
     yield from zip(_IMPORTANT_NAMES, (scene.column("cues") * stated) & _IMPORTANT_BITS > 0, strict=True)
+    yield "importance.only_asks", scene.asks
+    yield "importance.asks_the_same", (scene.asks & scene.question.only_asks) * scene.coverage[scene.own]
     yield "importance.number_asked_for", scene.has(Cue.NUMBER) & (stated | alone) & scene.question.asks_count
     yield "importance.length", np.log1p(np.minimum(scene.column("length"), 100)) - 3.5
     yield "importance.novel", np.log1p(np.minimum(scene.column("novel"), 10)) * stated / 2

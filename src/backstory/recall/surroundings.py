@@ -33,7 +33,6 @@ def neighbours(scene: Scene) -> Iterator[Signal]:
         yield f"neighbours.repeated_by_{name}", shared / (sizes[around[name]] + 2)
     yield "neighbours.before_asks", asks[around["before"]]
     yield "neighbours.after_asks", asks[around["after"]]
-    yield "neighbours.same_matter", np.einsum("ij,ij->i", scene.units, match.units(around["before2"]))
     yield "neighbours.prompt", scene.replied * (coverage + cosine)[around["before"]]
     yield "neighbours.with_before", relative(np.maximum(scene.covered, before) @ shares)
 
@@ -79,18 +78,11 @@ def links(scene: Scene) -> Iterator[Signal]:
     """Likeness to the leading candidates: following their names and rare words finds more of the same matter."""
     leaders = np.argsort(-scene.strength, kind="stable")[:_LEADERS]
     trust = (leaders[:, None] != np.arange(len(scene.own))) * relative(scene.strength[leaders])[:, None] ** 3
-    total = trust.sum(axis=0) + 0.5
-    cosines, overlaps = (
-        product(scene.units, scene.units[leaders].T).T * trust,
-        _overlaps(scene, leaders) * trust,
-    )
-    yield "links.meaning", cosines.max(axis=0)
-    yield "links.meaning_mean", cosines.sum(axis=0) / total
+    overlaps = _overlaps(scene, leaders) * trust
     yield "links.words", np.sqrt(overlaps.max(axis=0))
-    yield "links.words_mean", np.sqrt(overlaps.sum(axis=0) / total)
+    yield "links.words_mean", np.sqrt(overlaps.sum(axis=0) / (trust.sum(axis=0) + 0.5))
     later = scene.lateness > scene.lateness[leaders, None]
     yield "links.later_words", np.sqrt((overlaps * later).max(axis=0))
-    yield "links.later_meaning", (cosines * later).max(axis=0)
 
 
 def _overlaps(scene: Scene, leaders: Array) -> Array:
@@ -106,9 +98,7 @@ def _overlaps(scene: Scene, leaders: Array) -> Array:
     rarity = np.log((len(index) + 1) / np.maximum(index.postings.frequencies(shared), 1)) / np.log(
         len(index) + 20
     )
-    sizes = np.sqrt(
-        np.bincount(match.term_passages, minlength=len(match.passages))[match.best[scene.own]] + 5
-    )
+    sizes = np.sqrt(np.diff(match.term_bounds)[match.best[scene.own]] + 5)
     found: Array = product(holds, (holds[leaders] * np.float32(10 * rarity**2)).T).T / np.outer(
         sizes[leaders], sizes
     )

@@ -8,7 +8,7 @@ import threading
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -56,33 +56,25 @@ class Words(NamedTuple):
 
 
 def split(texts: Sequence[str]) -> Words:
-    data = b" \xff ".join([*(text.encode("utf-8", "replace") for text in texts), b""])
-    found = data.translate(_SEPARATORS).replace(b"?", b" ? ").split()
+    found = _chunks(b" \xff ".join([*(text.encode("utf-8", "replace") for text in texts), b""]))
     chunks: dict[bytes, int] = defaultdict(count(1).__next__, {_BOUNDARY: 0})
     occurrences = np.fromiter(map(chunks.__getitem__, found), np.intp, len(found))
     del chunks[_BOUNDARY]
 
     vocabulary: dict[str, int] = defaultdict(count().__next__)
-    spelled: list[int] = []
-    lengths = [0]
-    for chunk in chunks:
-        if chunk.isalpha() and (chunk.islower() or chunk.istitle()):  # Nearly all of English.
-            spelled.append(vocabulary[chunk[:_LONGEST_WORD].decode().lower()])
-            lengths.append(1)
-        else:
-            parts = _words_of(chunk.decode())
-            spelled += map(vocabulary.__getitem__, parts)
-            lengths.append(len(parts))
-    sizes = np.array(lengths)
+    parts = [[], *map(_words_of, chunks)]
+    spelled = np.fromiter(map(vocabulary.__getitem__, chain.from_iterable(parts)), np.uint32)
+    sizes = np.fromiter(map(len, parts), np.intp, len(parts))
     repeats = sizes[occurrences]
-    tokens = np.array(spelled, np.uint32)[ranges(offsets(sizes)[occurrences], repeats)]
+    tokens = spelled[ranges(offsets(sizes)[occurrences], repeats)]
     ends = np.cumsum(repeats)[occurrences == 0]
     return Words(list(vocabulary), tokens, np.diff(ends, prepend=0))
 
 
 def words(text: str) -> list[str]:
-    vocabulary, tokens, _ = split([text])
-    return [vocabulary[token] for token in tokens.tolist()]
+    chunks = _chunks(text.encode("utf-8", "replace"))
+    parts = {chunk: _words_of(chunk) for chunk in set(chunks)}
+    return [word for chunk in chunks for word in parts[chunk]]
 
 
 def stems(words: Sequence[str]) -> list[str]:
@@ -95,8 +87,14 @@ def stems(words: Sequence[str]) -> list[str]:
     return found
 
 
-def _words_of(chunk: str) -> list[str]:
-    if not chunk.isascii():
+def _chunks(data: bytes) -> list[bytes]:
+    return data.translate(_SEPARATORS).replace(b"?", b" ? ").split()
+
+
+def _words_of(data: bytes) -> list[str]:
+    if data.isalpha() and (data.islower() or data.istitle()):  # Nearly all of English.
+        return [data[:_LONGEST_WORD].decode().lower()]
+    if not (chunk := data.decode()).isascii():
         chunk = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", chunk).translate(_FOLDED))
     found = []
     for piece in chunk.split():

@@ -37,9 +37,9 @@ def missing(tx: Transaction, conversation: int, digests: Iterable[int]) -> set[i
 
 
 def insert(
-    tx: Transaction, receipt: Stored, pieces: Mapping[int, Any], shown: Iterable[tuple[int, int]]
+    tx: Transaction, receipt: Stored, pieces: Mapping[int, bytes], shown: Iterable[tuple[int, int]]
 ) -> None:
-    """Store a receipt, the pieces that its conversation lacks, and the sources that it showed."""
+    """Store a receipt, the pieces (as JSON) that its conversation lacks, and the sources that it showed."""
     number, id, conversation, tip, figures, lists = receipt
     tx.db.run(
         "INSERT INTO receipts (space, number, id, conversation, tip, figures, body) "
@@ -48,7 +48,7 @@ def insert(
     )
     tx.db.run_many(
         "INSERT INTO pieces (space, conversation, digest, body) VALUES (?, ?, ?, ?)",
-        [(tx.space, conversation, digest, tx.vault.pack(piece)) for digest, piece in pieces.items()],
+        [(tx.space, conversation, digest, tx.vault.seal(piece)) for digest, piece in pieces.items()],
     )
     tx.db.run_many(
         "INSERT INTO showings (space, conversation, source_space, source, receipt) VALUES (?, ?, ?, ?, ?) "

@@ -10,7 +10,7 @@ from backstory import times, tokens
 from backstory.errors import BackstoryWarning, StoreError
 from backstory.notes import condensing, summaries
 from backstory.notes.summaries import Line
-from backstory.recall.engine import Engine, Query, Recalled
+from backstory.recall.engine import Engine, Query, Recalled, Shown
 from backstory.records import Message, Mode
 from backstory.store import branches, conversations, messages
 from backstory.store import receipts as stored_receipts
@@ -82,10 +82,11 @@ class _Build:
         self.grounds = grounds.NOTHING
         if ask.mode != "off":
             tip = max(index for index, p in enumerate(kept) if not history.drafts[p].aside)
+            turn = range(min(request - self.forgotten, tip), tip + 1)
             asked = [ask.budget, ask.recall, history.dialect.name, ask.now.date().isoformat()]
             knowledge = composing.standing_share(ask.budget)
             self.grounds = grounds.read(
-                ask.spaces, self.nodes, tip, self.conversation, asked, ask.now, knowledge
+                ask.spaces, self.nodes, turn, self.conversation, asked, ask.now, knowledge
             )
         self.scratch_key: Hashable = None
         if not self.recording:
@@ -140,7 +141,8 @@ class _Build:
         ask = self.ask
         if ask.mode == "off":
             return intake.UNPLACED, False
-        with self.space.write() if ask.mode == "on" else self.space.read() as tx:
+        # The receipt's write follows within this call, and one wait for the disk serves both.
+        with self.space.write(synced=False) if ask.mode == "on" else self.space.read() as tx:
             self.taken = (tx.space, tx.epoch)
             placement = intake.place(tx, ask.history.drafts, ask.conversation, ask.now, whole=ask.trim)
             if ask.mode == "on" and tx.settings.capture and (not placement.tree or placement.tree.capture):
@@ -184,14 +186,17 @@ class _Build:
         if len(text) > _QUERY_CHARACTERS:  # A question comes before a long paste or after it.
             text = f"{text[: _QUERY_CHARACTERS // 2]}\n{text[-_QUERY_CHARACTERS // 2 :]}"
         asking = self.nodes.get(frame.request)
+        recalls = [addition for addition in layout.additions if addition.part == "recall"]
         return self.builder.engine.gated(
             self.ask.spaces,
             Query(text, self.ask.now),
             budget=budget,
             spare=spare,
-            held=held,
-            asking=(own, asking.seq) if asking else None,
-            quoted="\n".join(addition.text for addition in layout.additions if addition.part == "recall"),
+            shown=Shown(
+                held | {(own, asking.seq)} if asking else held,
+                {key for addition in recalls for key in addition.sources},
+                "\n".join(addition.text for addition in recalls),
+            ),
             count=frame.meter.text,
         )
 

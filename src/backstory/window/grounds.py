@@ -43,13 +43,16 @@ NOTHING = Grounds(Vault(bytes(64), encrypted=False), 0, {}, [], None, [], [], []
 def read(
     spaces: Sequence[Space],
     nodes: dict[int, Node],
-    tip: int,
+    turn: range,
     conversation: str,
     asked: list[Any],
     now: datetime,
     knowledge: int,
 ) -> Grounds:
-    """`nodes` are the recorded messages by position, `asked` the call's options, `knowledge` a number of tokens."""
+    """`nodes` are the recorded messages by position, and `turn` runs from the request to the list's last one.
+
+    `asked` holds the call's options, and `knowledge` is a number of tokens.
+    """
     states, libraries = [], []
     for space in spaces[1:]:
         with space.read() as tx:
@@ -76,7 +79,7 @@ def read(
             branches.of_conversation(tx, last.conversation, after=last.seq) if last and not last.head else []
         )
         epochs = {number: epoch for number, epoch, _, _ in states if number}
-        previous = _stored_window(tx, nodes, tip, stamp)
+        previous = _stored_window(tx, nodes, turn, stamp)
         return Grounds(
             tx.vault, tx.space, epochs, stamp, previous, standing, libraries, [n.seq for n in beyond]
         )
@@ -93,16 +96,16 @@ def _state(tx: Transaction) -> list[int]:
     return [tx.space, tx.epoch, tx.revision, tx.last_seq]
 
 
-def _stored_window(tx: Transaction, nodes: dict[int, Node], tip: int, stamp: list[Any]) -> Window | None:
+def _stored_window(tx: Transaction, nodes: dict[int, Node], turn: range, stamp: list[Any]) -> Window | None:
     """The window that produced the latest reply in the list or, for a plain retry, the one being retried."""
     built = stored_receipts.latest_by_tip(tx, [node.lineage for node in nodes.values()])
     for position, node in sorted(nodes.items(), reverse=True):
         if node.lineage in built and (row := stored_receipts.fetch(tx, built[node.lineage])):
-            window = receipts.load_window(tx, row)
-            if position < tip or window.stamp == stamp:
+            window = receipts.load_window(tx, row, same_turn=position in turn)
+            if position < turn[-1] or window.stamp == stamp:
                 return window
         if node.receipt is not None and (row := stored_receipts.fetch(tx, node.receipt)):
-            return receipts.load_window(tx, row)
+            return receipts.load_window(tx, row, same_turn=position in turn)
     return None
 
 

@@ -63,15 +63,17 @@ def save(
     receipt, layout = window.receipt, window.layout or Layout()
     ours = {
         "layout": layout.pieces(),
-        "recalled": [_hit_to_json(hit) for hit in receipt.recalled],
+        "recalled": [[_hit_to_json(hit) for hit in receipt.recalled]],
         "warnings": list(receipt.warnings),
     }
-    lists = {name: digests(tx.vault, pieces) for name, pieces in ours.items()} | {"request": window.digests}
+    encoded = {name: list(map(to_json, pieces)) for name, pieces in ours.items()}
+    lists = {name: list(map(tx.vault.hash, pieces)) for name, pieces in encoded.items()}
+    lists["request"] = window.digests
     lacking = stored_receipts.missing(tx, conversation, [d for listed in lists.values() for d in listed])
-    pieces = {d: p for name in ours for d, p in zip(lists[name], ours[name], strict=True) if d in lacking}
+    pieces = {d: p for name in ours for d, p in zip(lists[name], encoded[name], strict=True) if d in lacking}
     theirs = request_pieces(receipt.request or {}, dialects.named(receipt.dialect))
     pieces |= {
-        d: redact.everywhere(_keepable(p))
+        d: to_json(redact.everywhere(_keepable(p)))
         for d, p in zip(window.digests, theirs, strict=True)
         if d in lacking
     }
@@ -82,7 +84,10 @@ def save(
         "window": [window.scale, window.forgotten, window.stamp],
     }
     row = stored_receipts.Stored(tx.version, receipt.id, conversation, tip, figures, lists)
-    stored_receipts.insert(tx, row, pieces, {key for a in layout.additions for key in a.sources})
+    # An addition that the conversation has already was noted as shown when it first came.
+    latest_first = zip(reversed(layout.additions), reversed(lists["layout"]), strict=False)
+    shown = {key for addition, digest in latest_first if digest in lacking for key in addition.sources}
+    stored_receipts.insert(tx, row, pieces, shown)
 
 
 def _keepable(piece: Json) -> Json:
@@ -100,9 +105,10 @@ def note_usage(tx: Transaction, number: int, usage: Usage) -> None:
     stored_receipts.amend(tx, number, {"usage": asdict(usage)})
 
 
-def load_window(tx: Transaction, row: stored_receipts.Stored) -> Window:
+def load_window(tx: Transaction, row: stored_receipts.Stored, *, same_turn: bool) -> Window:
+    """What it recalled is read only for a window of the `same_turn`, in which that recall still stands."""
     layout = row.lists and Layout.from_pieces(stored_receipts.pieces(tx, row, "layout"))
-    receipt = replace(outline(row, ""), recalled=_recalled(tx, row))
+    receipt = replace(outline(row, ""), recalled=_recalled(tx, row) if same_turn else ())
     return Window(receipt, layout or None, (row.lists or {}).get("request", []), *row.figures["window"])
 
 
@@ -134,15 +140,16 @@ def outline(row: stored_receipts.Stored, conversation: str) -> Receipt:
 
 
 _FIGURES = ("dialect", "budget", "tokens", "parts", "unchanged", "full", "compaction", "previous")
+_HIT_FIELDS = [field.name for field in fields(Hit)]
 
 
 def _recalled(tx: Transaction, row: stored_receipts.Stored) -> tuple[Hit, ...]:
-    hits = stored_receipts.pieces(tx, row, "recalled")
+    hits = [hit for piece in stored_receipts.pieces(tx, row, "recalled") for hit in piece]
     return tuple(Hit(**hit | {"at": times.parse(hit["at"], "at")}) for hit in hits)
 
 
 def _hit_to_json(hit: Hit) -> Json:
-    plain = {field.name: getattr(hit, field.name) for field in fields(hit)}
+    plain = {name: getattr(hit, name) for name in _HIT_FIELDS}
     return plain | {"at": hit.at.isoformat(), "signals": dict(hit.signals)}
 
 
