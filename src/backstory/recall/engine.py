@@ -91,7 +91,8 @@ class Engine:
         """What is worth adding to a window: up to `spare` tokens, or up to `budget` if it beats all that is shown."""
         if relevance.is_courtesy(query.text):
             return NOTHING
-        found = self._find(spaces, replace(query, explain=True), _enough_for(budget, count, shown))
+        wanted = _enough_for(budget, count)._replace(shown=shown, spare=packing.capacity(spare, count))
+        found = self._find(spaces, replace(query, explain=True), wanted)
         worthwhile, pressing = gate.admit(found, shown)
         packer = Packer([item for item in found if item.key not in shown.held], query.text, query.now, count)
         recalled = packer.fill(pressing, budget)
@@ -110,8 +111,8 @@ class Engine:
             self.prepare(space)
 
 
-def _enough_for(budget: int, count: Counter, shown: Shown | None = None) -> Wanted:
-    return Wanted(budget // _TOKENS_PER_QUOTE + _SPARE_HITS, packing.capacity(budget, count), shown)
+def _enough_for(budget: int, count: Counter) -> Wanted:
+    return Wanted(budget // _TOKENS_PER_QUOTE + _SPARE_HITS, packing.capacity(budget, count))
 
 
 def _missing(tx: Transaction, recipe: str | None) -> list[tuple[str, int, int]]:

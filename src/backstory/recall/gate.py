@@ -10,7 +10,7 @@ from backstory.recall.relevance import DOUBT, is_courtesy
 
 # All in log-odds. A score above 0 says that there is something relevant.
 _DEPTH = 7.0
-_CLEARLY = 0.5
+CLEARLY = 0.5
 _ALREADY_ANSWERED = 4.0
 
 _LONGEST_NOD = 20
@@ -40,4 +40,4 @@ def admit(found: Sequence[Found], shown: Shown) -> tuple[list[Piece], list[Piece
     if best <= max(DOUBT, best_shown - _ALREADY_ANSWERED):
         return [], []
     offers = [offer for offer in offers if offer[0] >= max(best, best_shown) - _DEPTH]
-    return [piece for _, piece in offers], [piece for score, piece in offers if score > best_shown + _CLEARLY]
+    return [piece for _, piece in offers], [piece for score, piece in offers if score > best_shown + CLEARLY]

@@ -1,20 +1,19 @@
 """Which of the scored candidates are handed on. Reading a source costs more than ranking it."""
 
+import math
 from collections import Counter
-from collections.abc import Set
 from typing import NamedTuple
 
 import numpy as np
 
-from backstory.recall import candidates, packing
+from backstory.recall import candidates, gate, packing
 from backstory.recall.arrays import Array, distinct
 from backstory.recall.gate import Shown
-from backstory.recall.quoting import SourceKey
 from backstory.recall.scene import Scene
 
 _LABEL_CHARACTERS = 30
 # The last of a budget goes to whichever is short enough.
-_SPARE_QUOTES = 8
+_MARGIN = 1500
 
 
 class Wanted(NamedTuple):
@@ -23,6 +22,8 @@ class Wanted(NamedTuple):
     """If they are to be quoted: no more than this will fit."""
     shown: Shown | None = None
     """If they are for a window."""
+    spare: int = 0
+    """For a window: the characters that may go to what does not clearly beat all that it shows."""
 
 
 def select(scene: Scene, scores: Array, among: Array, wanted: Wanted) -> Array:
@@ -31,8 +32,7 @@ def select(scene: Scene, scores: Array, among: Array, wanted: Wanted) -> Array:
     order = order[np.lexsort((order, scores[order]))[::-1]]
     if wanted.characters is None:
         return _with_few_copies(order, scene.column("digest"), wanted.sources)
-    quoted = wanted.shown.quoted if wanted.shown else frozenset()
-    return order[_quotable(scene, order, scores, wanted.characters, quoted)]
+    return order[_quotable(scene, order, scores[order].tolist(), wanted.characters, wanted)]
 
 
 def _with_few_copies(order: Array, digests: Array, count: int) -> Array:
@@ -47,26 +47,28 @@ def _with_few_copies(order: Array, digests: Array, count: int) -> Array:
     return order[:count]
 
 
-def _quotable(scene: Scene, order: Array, scores: Array, room: int, quoted: Set[SourceKey]) -> list[int]:
+def _quotable(scene: Scene, order: Array, scores: list[float], room: int, wanted: Wanted) -> list[int]:
     """The positions in `order` of those that a packer could get to, with one copy of each message.
 
-    The best that a window holds stays too, as the mark that the others have to beat.
+    The best that a window shows stays too, as the mark that the others have to beat.
     """
     best = scene.match.passages[scene.match.best[scene.own[order]]]
+    whole = scene.column("passages")[order] == 1
     lengths = scene.index["end"][best] - scene.index["start"][best]
-    sizes = np.where(scene.column("passages")[order] > 1, packing.USUAL_PASSAGE, lengths).tolist()
-    worths = list(map(packing.worth, scores[order].tolist(), sizes))
-    held = scene.pool.held[order].tolist()
-    seqs, texts = scene.column("seq")[order].tolist(), (scene.column("digest") * scene.spoken)[order].tolist()
-    kept = [held.index(True)] if any(held) else []
-    seen = {text for text, there in zip(texts, held, strict=True) if there}
-    spare = _SPARE_QUOTES
+    sizes = np.where(whole, lengths, packing.USUAL_PASSAGE).tolist()
+    worths = list(map(packing.worth, scores, sizes))
+    texts = (scene.column("digest") * scene.spoken)[order].tolist()
+    quoted = wanted.shown.quoted if wanted.shown else frozenset()
+    in_part = [(scene.space, seq) in quoted for seq in scene.column("seq")[order].tolist()]
+    shown = np.flatnonzero(scene.pool.held[order] | (whole & in_part)).tolist()
+
+    kept, passed, seen = shown[:1], set(shown), {texts[n] for n in shown}
+    mark = scores[shown[0]] + gate.CLEARLY if shown else -math.inf
+    left = {True: room + _MARGIN, False: wanted.spare + _MARGIN}
     for n in sorted(range(len(order)), key=worths.__getitem__, reverse=True):
-        if held[n] or (texts[n] and texts[n] in seen):
-            continue
-        if room < 0 and (spare := spare - 1) < 0:
-            break
-        kept.append(n)
-        seen.add(texts[n])
-        room -= 0 if (scene.space, seqs[n]) in quoted else sizes[n] + _LABEL_CHARACTERS
+        pressing = scores[n] > mark
+        if left[pressing] > 0 and n not in passed and not (texts[n] and texts[n] in seen):
+            kept.append(n)
+            seen.add(texts[n])
+            left[pressing] -= 0 if in_part[n] else sizes[n] + _LABEL_CHARACTERS
     return sorted(kept)

@@ -37,7 +37,7 @@ class Frame:
         """What the budget leaves for messages."""
         return self.budget - self.system - self.tools
 
-    @property
+    @cached_property
     def request(self) -> int:
         """The human's latest message; -1 if the provider holds it."""
         return self.humans[-1] if self.humans else -1
@@ -81,6 +81,8 @@ class Frame:
         return self._trimmed_costs[key]
 
     def cost_in(self, layout: Layout, position: int) -> int:
+        if position not in self._thinking and position not in layout.shortened:
+            return self._whole[position]
         return self.cost(
             position, bare=position <= layout.bare_through, characters=layout.shortened.get(position)
         )

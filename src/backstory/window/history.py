@@ -79,7 +79,7 @@ def _check_rounds(kept: Sequence[tuple[int, Json, Draft]]) -> None:
                 "result; add the result, or remove the call"
             )
         called.update(draft.calls)
-        if not message.get("async"):
+        if draft.calls and not message.get("async"):
             waiting |= dict.fromkeys(draft.calls, position)
 
 
