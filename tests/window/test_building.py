@@ -326,3 +326,8 @@ def test_an_unfinished_reply_is_refused(memory):
     for reply in (iter(["chunk"]), None, {"choices": [{"delta": {}}]}):
         with pytest.raises(InputError, match="stream"):
             context.record(reply)
+
+
+def test_a_request_with_no_system_prompt_has_no_such_part(memory):
+    context = memory.context("Good evening", budget=1000)
+    assert context.receipt.parts == {"message": context.tokens}

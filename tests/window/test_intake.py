@@ -151,3 +151,18 @@ def test_recording_twice_stores_once(memory):
     context = memory.context("Hello", budget=500)
     assert context.record("Hi") == context.record(assistant("Hi"))
     assert memory.status().messages == 2
+
+
+def test_a_long_chat_is_continued_among_others_that_share_its_lines(memory):
+    def chat(number):
+        lines = [f"Opening number {number}", *["ok"] * 11]
+        return [
+            {"role": role, "content": text}
+            for role, text in zip(["user", "assistant"] * 6, lines, strict=True)
+        ]
+
+    for number in range(3):
+        memory.add(chat(number), conversation=f"chat {number}")
+    asking = {"role": "user", "content": "ok"}
+    assert memory.context([*chat(1), asking], budget=4000).conversation == "chat 1"
+    assert [len(memory.history(f"chat {number}")) for number in range(3)] == [12, 13, 12]

@@ -17,7 +17,7 @@ _CHOICES = "give a path, a postgresql:// URL, or nothing for the default path"
 
 
 def open_database(location: object, *, existing: bool = False) -> Database:
-    """`None` is the default path. With `existing`, a missing file is an error and not a new store."""
+    """`None` is the default path. With `existing`, a missing store is an error and is not created."""
     if location is None:
         location = platformdirs.user_data_path("backstory") / "backstory.db"
     place = os.fspath(location) if isinstance(location, str | os.PathLike) else location
@@ -26,7 +26,7 @@ def open_database(location: object, *, existing: bool = False) -> Database:
     if not place or "\0" in place:
         raise InputError(f"the location {'holds a NUL character' if place else 'is empty'}; {_CHOICES}")
     if scheme := _POSTGRES.match(place):
-        return _open_postgres(place[scheme.end() :].rstrip())
+        return _open_postgres(place[scheme.end() :].rstrip(), existing)
     if other := re.match(r"[\w+]+://", place):
         raise InputError(f"a store cannot be at a {other[0]} URL; {_CHOICES}")
     # `Path` turns a URL's two slashes into one, and an env file may leave its quotes on.
@@ -37,7 +37,7 @@ def open_database(location: object, *, existing: bool = False) -> Database:
     return SQLite(place)
 
 
-def _open_postgres(address: str) -> Database:
+def _open_postgres(address: str, existing: bool) -> Database:
     with extra("postgres"):
         from backstory.store.postgres import Postgres
-    return Postgres(f"postgresql://{address}")
+    return Postgres(f"postgresql://{address}", existing=existing)

@@ -86,7 +86,10 @@ def _parts(frame: Frame, layout: Layout) -> dict[str, int]:
         "recall",
         "message",
     )
-    tokens = dict.fromkeys(order, 0) | {"system": frame.system, "tools": frame.tools}
+    opening = (
+        "system" if frame.history.leading or frame.history.system else "message"
+    )  # A request has framing.
+    tokens = dict.fromkeys(order, 0) | {opening: frame.system, "tools": frame.tools}
     for position in layout.shown(len(frame)):
         tokens["history" if position < frame.request else "message"] += frame.cost_in(layout, position)
     for addition in layout.additions:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psycopg
 
-from backstory.errors import StoreError
+from backstory.errors import InputError, StoreError
 from backstory.store import moving, removal, schema
 from backstory.store.database import Connection
 from backstory.store.postgres import address, scrubbing
@@ -27,7 +27,7 @@ _ADVICE = {
 
 
 class Postgres:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, existing: bool = False) -> None:
         self._address = address.read(url)
         self.location = self._address.shown
         self._pool = Pool(self._address)
@@ -48,7 +48,7 @@ class Postgres:
         ).encode()
         self._writing_unsynced = f"{writing}; SET LOCAL synchronous_commit = off".encode()
         try:
-            self._prepare()
+            self._prepare(existing)
         except BaseException:
             self.close()
             raise
@@ -89,10 +89,12 @@ class Postgres:
     def close(self) -> None:
         self._pool.close()
 
-    def _prepare(self) -> None:
+    def _prepare(self, existing: bool) -> None:
         with self.read() as db:
-            if self._format(db) == schema.FORMAT:
+            if (found := self._format(db)) == schema.FORMAT:
                 return
+        if existing and not found:
+            raise InputError(f"there is no store at {self.location}; check the URL and its schema")
         name = self._address.schema
         with self.write() as db:
             db.run("SELECT pg_advisory_xact_lock(?)", zlib.crc32(f"backstory {name}".encode()))
