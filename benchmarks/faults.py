@@ -79,9 +79,9 @@ def _victim(location: str, role: str, prefix: str, news: Connection, writing: An
     transaction = store._record.database.write
 
     @contextmanager
-    def watched() -> Iterator[Any]:
+    def watched(**options: bool) -> Iterator[Any]:
         try:
-            with transaction() as db:
+            with transaction(**options) as db:
                 writing.value = 1
                 yield db
         finally:

@@ -149,3 +149,48 @@ def test_a_window_full_of_the_subject_does_not_crowd_out_what_it_lacks(memory):
     ]
     arrived = recalled(memory, "Who planted the orchard's quince tree?", earlier)
     assert arrived == ["The orchard's quince tree was planted by Ottoline."]
+
+
+@pytest.mark.parametrize(
+    ("fact", "question"),
+    [
+        ("Remind me that my locker code is 8260", "What is my locker code?"),
+        ("Can't eat shellfish.", "Can I eat shellfish?"),
+        ("Draft is due on Friday.", "When is the draft due?"),
+        ("Will is my cousin.", "Who is my cousin?"),
+        ("When I fly I want an aisle seat.", "Which seat do I want when I fly?"),
+        ("Did I mention I'm allergic to kiwi?", "Am I allergic to kiwi?"),
+        ("Ola is my landlord.", "Who is Ola?"),
+    ],
+)
+def test_a_statement_that_opens_like_a_question_is_still_a_fact(either, fact, question):
+    either.add(fact, conversation="fact")
+    assert fact in recalled(either, question)
+
+
+def test_a_gate_that_leaves_no_candidate_recalls_nothing(store, memory):
+    memory.add("Thanks", conversation="a")
+    memory.add("My sister Oksana is getting married in June.", conversation="b")
+    store.catch_up()
+    assert "Thanks" not in recalled(memory, "Who am I?")
+
+
+def test_last_time_is_about_a_subject_if_the_question_has_one(either):
+    either.add("I ordered the lamb biryani.", conversation="dinner", at="2023-11-02")
+    assert either.search("What did I order last time?")[0].text == "I ordered the lamb biryani."
+
+
+def test_last_time_is_neither_this_chat_nor_a_later_one_nor_someone_elses(store, lived_in):
+    lived_in.add("The piano tuner recommends new hammers.", conversation="piano", at="2024-04-02")
+    lived_in.add("The tiles arrived cracked.", conversation="later", at="2024-06-02")
+    store.user("team").add("The office closes in August.", conversation="news", at="2024-04-20")
+    memory = store.user("mira", include=[store.user("team")])
+    messages = [
+        {"role": role, "content": f"Line {number} of a long exchange about the colour of the hallway."}
+        for number in range(60)
+        for role in ("user", "assistant")
+    ]
+    memory.add(messages, conversation="now", at="2024-05-01")
+    asking = {"role": "user", "content": "What did we talk about last time?"}
+    context = memory.context([*messages, asking], budget=1000, conversation="now", now="2024-05-01T12:00")
+    assert context.receipt.recalled[0].text == "The piano tuner recommends new hammers."

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from backstory import Backstory, BackstoryWarning, EmbeddingEndpoint, InputError
-from backstory.recall import hub, models
+from backstory.recall import hub, models, passages
 
 MEANINGS = {"skiff": "boat", "dinghy": "boat"}
 
@@ -177,3 +177,9 @@ def _safetensors_folder():
 def test_a_setting_that_names_no_model_is_refused(setting):
     with pytest.raises(InputError, match="embeddings"):
         Backstory(":memory:", embeddings=setting)
+
+
+def test_a_long_passages_gist_keeps_who_and_whether():
+    said = "Well, I don't eat meat and I can't have any of the dairy that my sister brings to our parties."
+    assert passages.gist(said) == "i not eat meat dairy my sister brings parties"
+    assert passages.gist("I don't eat meat.") == "I don't eat meat."

@@ -131,3 +131,21 @@ def test_the_budget_is_filled_whatever_a_token_is(location, counter):
         said = [f"Everyone thought that the lantern beside window {n} looked wonderful." for n in range(300)]
         memory.add(said, conversation="lanterns")
         assert 470 <= memory.recall("lantern", budget=500).tokens <= 500
+
+
+def test_copies_of_a_section_leave_the_budget_to_other_texts(memory):
+    for number in range(30):
+        memory.add_document(
+            "Refund policy: " + "unused goods may be sent back. " * 12, name=f"leaflet {number}"
+        )
+    memory.add([f"Customer {n} asked about the refund policy." for n in range(40)], conversation="desk")
+    assert memory.recall("refund policy", budget=400).tokens > 370
+
+
+def test_passages_too_long_for_a_small_budget_leave_it_to_short_ones(memory):
+    long = [
+        f"The weir at lock {n}: " + "the weir gate sticks when the weir runs high. " * 13 for n in range(10)
+    ]
+    memory.add(long, conversation="long")
+    memory.add([f"Weir note {n}." for n in range(20)], conversation="short")
+    assert memory.recall("weir gate sticks", budget=220).tokens > 200

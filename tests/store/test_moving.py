@@ -108,10 +108,11 @@ def test_a_missing_or_empty_source_is_refused_and_nothing_is_created(tmp_path):
     assert not new.exists()
 
 
-def test_a_missing_source_is_refused_on_any_database(location, tmp_path):
-    for _ in range(2):  # The first refusal made no store.
+def test_a_missing_schema_is_refused_and_not_created(new_postgres, tmp_path):
+    mistyped = new_postgres() + "_typo"
+    for _ in range(2):
         with pytest.raises(InputError, match="there is no store at"):
-            move(str(location), str(tmp_path / "new.db"))
+            move(mistyped, str(tmp_path / "new.db"))
 
 
 @pytest.mark.parametrize("place", ["~nobody-of-this-name/old.db", "x" * 5_000])

@@ -43,8 +43,8 @@ WORDS = {
     "amazing fine alright right lol haha hahaha hmm wow oh ah welcome morning afternoon evening night "
     "appreciate appreciated helpful helps helped help lot got makes sense sounds see later soon going go "
     "continue ahead understood noted exactly indeed really well today day care take bunch million worries "
-    "problem works worked interesting agreed gracias muchas hola vale adios merci beaucoup bonjour "
-    "salut danke vielen dank hallo tschuss grazie mille ciao obrigado obrigada muito ola "
+    "problem works worked interesting agreed gracias muchas hola adios merci beaucoup bonjour "
+    "salut danke vielen dank hallo tschuss grazie ciao obrigado obrigada muito "
     "спасибо привет 谢谢 谢 你好 好 好的 再见 再 见 嗯 あり りが がと とう こん んに にち ちは 👍 🙏 😊 ❤",
     Cue.SELF: "i me we us myself 我 私",
     Cue.OWN: "my our mine 我的",
@@ -86,16 +86,23 @@ def of(word: str) -> int:
     return _CUES.get(word, 0) | (_PAST if len(word) > 4 and word.endswith("ed") and word[-3] != "e" else 0)
 
 
-_OPENERS = (
-    "what|when|where|which|who|whose|why|how|is|are|am|do|does|did|can|could|should|would|will|any|suggest|"
-    "recommend|give|tell|show|write|draft|make|plan|find|list|explain|describe|help|remind|pick|create"
+_WH = "what|when|where|which|who|whose|why|how"
+_AUXILIARY = "is|are|am|was|were|do|does|did|can|could|should|would|will"
+# With no question mark, only word order shows it: "Will I", and not "Will is my brother".
+_OPENING = (
+    rf"(?:{_WH})(?:['’]?s|(?: (?!i |we )\w+){{0,2}} (?:{_AUXILIARY}))"
+    rf"|(?:{_AUXILIARY}) (?:i|we|you|it|there)"
+    r"|(?:suggest|recommend|give|tell|show|teach|write|draft|make|plan|find|list|explain|describe|help|pick|create) "
+    r"(?:me|us|a|an|some|something|the|this|my|our)"
+    rf"|remind me (?:{_WH}|of)"
 )
 _CLAUSE = r"[^.,;:!?\n。，；！？]{1,160}"
 # After a comma, a subject begins a statement, as in "Suggest a dinner, I'm vegan".
 _AFTERTHOUGHT = rf"(?:,(?!.*\b(?:i|we|my|our|he|she|it|they)\b){_CLAUSE})?"
+_TELLS = re.compile(r"\b(?:that|note|remember|mention|know|i['’]m|i am|i['’]ve)\b", re.IGNORECASE)
 _ASKING = re.compile(
     r"\s*(?:(?:hi|hey|ok|okay|so|and|also|please)\b[,!]? )?"
-    rf"(?:(?:{_OPENERS})\b{_CLAUSE}{_AFTERTHOUGHT}|{_CLAUSE}[?？])[.!?？\s]*",
+    rf"(?:(?:{_OPENING}) {_CLAUSE}{_AFTERTHOUGHT}|{_CLAUSE}[?？])[.!?？\s]*",
     re.IGNORECASE,
 )
 _LONGEST_ASKING = 200
@@ -103,4 +110,4 @@ _LONGEST_ASKING = 200
 
 def only_asks(text: str) -> bool:
     """Whether it is one question or request, and states nothing besides."""
-    return len(text) <= _LONGEST_ASKING and bool(_ASKING.fullmatch(text))
+    return len(text) <= _LONGEST_ASKING and bool(_ASKING.fullmatch(text)) and not _TELLS.search(text)

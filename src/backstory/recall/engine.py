@@ -103,7 +103,9 @@ class Engine:
     def _find(self, spaces: Sequence[Space], query: Query, wanted: Wanted) -> list[Found]:
         if not query.text.strip():
             return []
-        found = [item for space in dict.fromkeys(spaces) for item in self.finder.find(space, query, wanted)]
+        found = []
+        for position, space in enumerate(dict.fromkeys(spaces)):
+            found += self.finder.find(space, replace(query, borrowed=True) if position else query, wanted)
         return sorted(found, key=lambda item: -item.score)
 
     def _renew(self, space: Space) -> None:

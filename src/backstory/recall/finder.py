@@ -3,6 +3,7 @@
 from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 
@@ -34,6 +35,8 @@ class Query:
     conversation: str | None = None
     kind: Kind | None = None
     explain: bool = False
+    borrowed: bool = False
+    """Whether it is put to an included space."""
 
 
 class Finder:
@@ -72,7 +75,7 @@ class Finder:
         if not _allowed(index, live, query, group).any():
             return []
         sentence = self._embedder.sentence(in_first_person(query.text, index)) if view.sentences else None
-        earlier = live if held is None else live & ~held
+        earlier = partial(_other_chats, index, held, query)
         question = Question(query.text, query.now, view, model, sentence, repeats, earlier)
         if not question.words:
             return []
@@ -113,6 +116,12 @@ def _marked(view: View, keys: Set[SourceKey]) -> Array:
     marked = np.zeros(len(view.index), bool)
     marked[view.index.rows(seq for space, seq in keys if space == view.space)] = True
     return marked
+
+
+def _other_chats(index: Index, held: Array | None, query: Query) -> Array:
+    """By source: whether it is from one of the asker's own conversations, besides the one that a window shows."""
+    others: Array = index["visible"] & (not query.borrowed)
+    return others if held is None else others & ~np.isin(index["group"], index["group"][held])
 
 
 def _allowed(index: Index, live: Array, query: Query, group: int) -> Array:

@@ -6,14 +6,12 @@ from typing import NamedTuple
 from backstory.recall import packing
 from backstory.recall.packing import Piece
 from backstory.recall.quoting import Found, SourceKey
-from backstory.recall.relevance import DOUBT, is_courtesy
+from backstory.recall.relevance import DOUBT, is_nod
 
 # All in log-odds. A score above 0 says that there is something relevant.
 _DEPTH = 7.0
 CLEARLY = 0.5
 _ALREADY_ANSWERED = 4.0
-
-_LONGEST_NOD = 20
 
 
 class Shown(NamedTuple):
@@ -34,7 +32,7 @@ def admit(found: Sequence[Found], shown: Shown) -> tuple[list[Piece], list[Piece
         text = item.source.text[start:end].strip()
         if item.key in shown.held or text in shown.quotes:
             best_shown = max(best_shown, score)
-        elif len(text) > _LONGEST_NOD or item.source.origin != "user" or not is_courtesy(text):
+        elif item.source.kind != "message" or item.source.origin != "user" or not is_nod(text):
             offers.append((score, (item, (start, end))))
     best = max((score for score, _ in offers), default=DOUBT)
     if best <= max(DOUBT, best_shown - _ALREADY_ANSWERED):

@@ -25,6 +25,7 @@ SCALE = 127
 _LONGEST_INPUT = 128
 _MOST_CHARACTERS = 2000
 _MOST_PIECES = 3
+_FIRST_ENGLISH_WORD = 1996
 _INPUTS_PER_REQUEST = 32
 _PATIENT_SECONDS, _IMPATIENT_SECONDS = 120, 5
 _UNRELATED = (
@@ -90,12 +91,12 @@ class Remote(Model):
 class Local(Model):
     def __init__(self, name: str) -> None:
         self._files = hub.locate(NAMED.get(name, name))
-        # To this model all Chinese, say, looks alike, which is worse than knowing nothing about it.
-        self._latin_only = NAMED.get(name, name) == NAMED["english"]
         self._starting = threading.Lock()
         self._encoder: Callable[[Array], Array] | None = None
         with native.call():
             self._tokenizer = _tokenizer(str(self._files.tokenizer))
+            # BERT's English vocabulary. To such a model all Chinese looks alike, which is worse than nothing.
+            self._latin_only = self._tokenizer.token_to_id("the") == _FIRST_ENGLISH_WORD
             # SentencePiece puts this before many words, which would make them all look alike.
             self._word_start = self._tokenizer.token_to_id("▁")
             self._table = tensors.word_table(self._files.weights)
@@ -104,7 +105,9 @@ class Local(Model):
         with self._files.weights.open("rb") as file:  # A sample tells models apart, wherever they are kept.
             size = file.seek(0, 2)
             file.seek(size // 2)
-            self.recipe = f"local 2 {size} {zlib.crc32(file.read(1 << 16)):08x}"
+            self.recipe = (
+                f"{'gist' if self._latin_only else 'local'} {size} {zlib.crc32(file.read(1 << 16)):08x}"
+            )
 
     def sentences(self, texts: Sequence[str], *, patient: bool = True) -> Array:
         # One at a time: an int8 model scales by the whole batch, so a vector would depend on its company.
@@ -130,7 +133,7 @@ class Local(Model):
 
     def familiarity(self, words: Sequence[str]) -> Array:
         found = super().familiarity(words)
-        if self._latin_only:  # This vocabulary lists whole words by frequency, from position 1996.
+        if self._latin_only:  # This vocabulary lists whole words by frequency.
             for n, ids in enumerate(self._pieces(words)):
                 if ids and self._has_meaning(words[n]):
                     rank = max(ids[0] - 1900, 100) if len(ids) == 1 else 40_000

@@ -20,6 +20,8 @@ _MOST_MISSES = 24
 _MOST_CHARACTERS_A_TOKEN = 12
 _PLAIN = "Everyone agreed that the evening would have been better spent walking along the river together."
 
+SHORT = 160
+"""The end of a budget goes first to passages of up to this many characters."""
 USUAL_PASSAGE = 400
 """The characters that any passage of a long text counts as, so that its short last one gains nothing."""
 
@@ -41,7 +43,7 @@ def worth(score: float, characters: int) -> float:
 
 
 def capacity(budget: int, count: Counter) -> int:
-    """More characters than fit in a budget: plain English takes fewer tokens than nearly any other text."""
+    """A generous estimate of the characters in a budget: hardly any text is cheaper than plain English."""
     return math.ceil(budget * len(_PLAIN) / max(count(_PLAIN), 1))
 
 
@@ -87,7 +89,7 @@ class Packer:
         waiting: list[Piece] = []
         for position, piece in enumerate(pieces):
             if budget - self._used < _SMALLEST_QUOTE or len(waiting) >= _MOST_MISSES:
-                return waiting + sorted(pieces[position:], key=lambda rest: rest[1][1] - rest[1][0] > 160)
+                return waiting + sorted(pieces[position:], key=lambda rest: rest[1][1] - rest[1][0] > SHORT)
             if piece[1][1] - piece[1][0] > _MOST_CHARACTERS_A_TOKEN * (budget - self._used):
                 waiting.append(piece)
                 continue

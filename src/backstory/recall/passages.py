@@ -14,6 +14,7 @@ _BREAKS = (("\n\n",), ("\n",), (". ", "? ", "! ", "。", "？", "！", "। "), 
 
 _OWN_GIST = 72
 _WORD = re.compile(r"\w+")
+_CONTRACTED = re.compile(r"\b[a-z]{2,6}n['’]t\b")
 _FILLERS = {
     *WORDS[Cue.COMMON].split(),
     *"wow hey hi hello yeah yep yup oh ah ok okay thanks thank really awesome great cool amazing lol haha sure "
@@ -40,7 +41,7 @@ def gist(passage: str) -> str:
     """
     if len(passage) <= _OWN_GIST:
         return passage
-    words = dict.fromkeys(_WORD.findall(passage.lower()))
+    words = dict.fromkeys(_WORD.findall(_CONTRACTED.sub("not", passage.lower())))
     return " ".join(word for word in words if word not in _FILLERS) or passage
 
 

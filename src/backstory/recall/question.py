@@ -1,6 +1,7 @@
 """A query, read against one space: which of its terms count and by how much, and whom and when it names."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime
 from functools import reduce
 from itertools import pairwise
@@ -8,6 +9,7 @@ from operator import or_
 
 import numpy as np
 
+from backstory import times
 from backstory.recall import cues, dates, terms
 from backstory.recall.arrays import Array, distinct
 from backstory.recall.cues import Cue
@@ -28,6 +30,8 @@ _EVERYDAY_MESSAGES = 100
 _ASIDE = 0.3
 _COMMON, _PAST, _FORM = Cue.COMMON.value, Cue.PAST.value, (Cue.TALK | Cue.SURVEY).value
 
+_TALK = Cue.TALK.value
+
 _SUMMARY = re.compile(r"\b(?:summary|summari[sz]e|recap|overview)\b")
 _WHEN = re.compile(
     r"^(?:\w+ ){0,2}when\b|\b(?:how long|what (?:date|day)|which (?:year|month)|many (?:day|week|month|year)s)\b"
@@ -37,7 +41,8 @@ _TO_ASSISTANT = re.compile(r"\b(?:did you|you (?:said|told|wrote))\b")
 _MAYBE_A_NAME = re.compile(r"\b(?![a-z])(\w+)(['’]s\b)?")
 _LAST_TIME = re.compile(r"\b(?:last|previous|latest) (?:time|chat|conversation|session)\b")
 _OF_TALKING = frozenset(
-    "talk talking discuss discussing say tell ask asked cover covered happened last latest time session".split()
+    "talk talking discuss discussing say tell ask asked cover covered happened last latest time session summary "
+    "summarize summarise recap".split()
 )
 _ABOUT_SELF = re.compile(
     r"\b(?:(?<!^how )(?:do|am) i|(?:did|have|had|was|were) (?:i|we)|about me|remind me"
@@ -66,10 +71,10 @@ class Question:
         model: Model | None,
         sentence: tuple[Array, float] | None,
         repeats: int = 0,
-        earlier: Array | None = None,
+        earlier: Callable[[], Array] | None = None,
     ) -> None:
         """`sentence` is the query's vector, with the model's baseline. `repeats` is how often the query itself
-        is in the index, which says nothing about its words. `earlier` marks the sources outside its own chat."""
+        is in the index, which says nothing about its words. `earlier` marks what "last time" could mean."""
         index, spoken = view.index, terms.words(text)
         classes = {word: cues.of(word) for word in dict.fromkeys(spoken)}
         stems = dict(zip(classes, terms.stems(list(classes)), strict=True))
@@ -107,9 +112,9 @@ class Question:
         aside = [
             stems[word] in index.named or word in dating or bool(classes[word] & _FORM) for word in words
         ]
-        formal = all(word in dating or word in _OF_TALKING or classes[word] & _FORM for word in words)
+        formal = all(word in dating or word in _OF_TALKING or classes[word] & _TALK for word in words)
         if formal and not self.days and _LAST_TIME.search(phrase):
-            self.days = _latest_day(index, index["visible"] if earlier is None else earlier)
+            self.days = _latest_day(index, index["visible"] if earlier is None else earlier(), now)
         self.only_when = formal and bool(self.days) and self.looks_back
         """Whether it asks for whatever was said on those days."""
         weights = _rarity(holders, everyday, len(index) - repeats) * np.where(aside, _ASIDE, 1)
@@ -156,8 +161,9 @@ class Question:
         self.likeness[self.related.searchsorted(self.terms[known]), known] = 1
 
 
-def _latest_day(index: Index, among: Array) -> list[tuple[int, int]]:
-    day = int((index["day"] * among * (index["kind"] == KINDS["message"])).max())
+def _latest_day(index: Index, among: Array, now: datetime) -> list[tuple[int, int]]:
+    said = among & (index["kind"] == KINDS["message"]) & (index["at"] <= times.micros(now))
+    day = int((index["day"] * said).max())
     return [(day, day)] if day else []
 
 

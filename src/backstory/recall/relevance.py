@@ -18,6 +18,7 @@ _EMPTY = (Cue.COMMON | Cue.COURTESY).value
 _FIRST_PERSON = (Cue.SELF | Cue.OWN).value
 _ASKING = frozenset({"who", "where", "when", "what", "which"})
 _LONGEST_COURTESY = 300
+_LONGEST_NOD = 20
 _LEADERS = 3
 _CLOSE_WORD = 0.25
 _CLOSE_MEANING = 0.2
@@ -32,6 +33,14 @@ def is_courtesy(text: str) -> bool:
     words = terms.words(text)
     about_self = not _ASKING.isdisjoint(words) and not {"i", "my", "we", "our"}.isdisjoint(words)
     return not about_self and all(cues.of(word) & _EMPTY for word in words)
+
+
+def is_nod(text: str) -> bool:
+    """Whether a stored message is mere courtesy. "I'm not going" has the same everyday words, and is a fact."""
+    if len(text) > _LONGEST_NOD:
+        return False
+    classes = [cues.of(word) for word in terms.words(text)]
+    return all(bits & _EMPTY and not bits & (_FIRST_PERSON | Cue.NEGATION.value) for bits in classes)
 
 
 def related(scene: Scene, names: list[str], signals: Array) -> Array:
@@ -111,7 +120,7 @@ def measure(scene: Scene, among: Array | None = None) -> tuple[list[str], Array]
         "names_speaker": question.speakers.any(),
         "own": question.has(Cue.OWN),
         "self": question.has(Cue.SELF),
-        "looks_back": question.has(Cue.PAST),
+        "past": question.has(Cue.PAST),
         "about_self": question.about_self,
         "personal": _personal(scene)[chosen].any(),
         "states_own": bool(first & _FIRST_PERSON) and not first & Cue.QUESTION.value,

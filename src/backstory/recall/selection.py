@@ -10,10 +10,10 @@ from backstory.recall import candidates, gate, packing
 from backstory.recall.arrays import Array, distinct
 from backstory.recall.gate import Shown
 from backstory.recall.scene import Scene
+from backstory.recall.segment import KINDS
 
 _LABEL_CHARACTERS = 30
-# The last of a budget goes to whichever is short enough.
-_MARGIN = 1500
+_MARGIN = 1000
 
 
 class Wanted(NamedTuple):
@@ -47,28 +47,44 @@ def _with_few_copies(order: Array, digests: Array, count: int) -> Array:
     return order[:count]
 
 
-def _quotable(scene: Scene, order: Array, scores: list[float], room: int, wanted: Wanted) -> list[int]:
-    """The positions in `order` of those that a packer could get to, with one copy of each message.
+class _Room:
+    """Characters still to be filled, and after those a margin that only short passages can use."""
 
-    The best that a window shows stays too, as the mark that the others have to beat.
+    def __init__(self, characters: int) -> None:
+        self._left, self._margin = characters, _MARGIN
+
+    def takes(self, size: int) -> bool:
+        if self._left > 0:
+            self._left -= size + _LABEL_CHARACTERS
+        elif self._margin > 0 and size <= packing.SHORT:
+            self._margin -= size + _LABEL_CHARACTERS
+        else:
+            return False
+        return True
+
+
+def _quotable(scene: Scene, order: Array, scores: list[float], characters: int, wanted: Wanted) -> list[int]:
+    """The positions in `order` of those that a packer could get to, with one copy of each text.
+
+    The best that a window holds stays too, as the mark to beat, and so does what it may have quoted in part.
     """
     best = scene.match.passages[scene.match.best[scene.own[order]]]
-    whole = scene.column("passages")[order] == 1
     lengths = scene.index["end"][best] - scene.index["start"][best]
-    sizes = np.where(whole, lengths, packing.USUAL_PASSAGE).tolist()
+    sizes = np.where(scene.column("passages")[order] == 1, lengths, packing.USUAL_PASSAGE).tolist()
     worths = list(map(packing.worth, scores, sizes))
-    texts = (scene.column("digest") * scene.spoken)[order].tolist()
-    quoted = wanted.shown.quoted if wanted.shown else frozenset()
-    in_part = [(scene.space, seq) in quoted for seq in scene.column("seq")[order].tolist()]
-    shown = np.flatnonzero(scene.pool.held[order] | (whole & in_part)).tolist()
+    # Two notes may have the same words and hold at different times.
+    texts = (scene.column("digest") * (scene.column("kind") != KINDS["note"]))[order].tolist()
+    held = np.flatnonzero(scene.pool.held[order]).tolist()
+    keys = wanted.shown.quoted if wanted.shown else frozenset()
+    quoted = [n for n, seq in enumerate(scene.column("seq")[order].tolist()) if (scene.space, seq) in keys]
 
-    kept, passed, seen = shown[:1], set(shown), {texts[n] for n in shown}
-    mark = scores[shown[0]] + gate.CLEARLY if shown else -math.inf
-    left = {True: room + _MARGIN, False: wanted.spare + _MARGIN}
+    kept, shown = {*held[:1], *quoted}, {*held, *quoted}
+    seen = {texts[n] for n in shown}
+    mark = scores[held[0]] + gate.CLEARLY if held else -math.inf
+    room, spare = _Room(characters), _Room(wanted.spare)
     for n in sorted(range(len(order)), key=worths.__getitem__, reverse=True):
-        pressing = scores[n] > mark
-        if left[pressing] > 0 and n not in passed and not (texts[n] and texts[n] in seen):
-            kept.append(n)
+        fresh = n not in shown and not (texts[n] and texts[n] in seen)
+        if fresh and (room if scores[n] > mark else spare).takes(sizes[n]):
+            kept.add(n)
             seen.add(texts[n])
-            left[pressing] -= 0 if in_part[n] else sizes[n] + _LABEL_CHARACTERS
     return sorted(kept)

@@ -134,7 +134,7 @@ def _query(scene: Scene) -> Iterator[Signal]:
     yield "query.asks", question.has(Cue.QUESTION)
     yield "query.counts", question.asks_count
     yield "query.when", question.asks_when
-    yield "query.looks_back", question.has(Cue.TALK) or question.has(Cue.PAST)
+    yield "query.looks_back", question.looks_back
 
 
 _IMPORTANT_NAMES = [f"importance.{cue.name}".lower() for cue in _IMPORTANT]

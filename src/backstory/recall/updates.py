@@ -79,7 +79,8 @@ def news(scene: Scene, scores: Array, among: Array) -> Array:
         closeness[scene.terms_of(leader)] = 2 / 3 * _SAME_MATTER
         closest = maxima(match.term_passages, closeness[match.terms], len(match.passages))
         kinship = np.where(match.embedded[rows], kinship, closest[match.best[rows]])
-    kinship += np.maximum(_OF_A_CHANGE * scene.has(Cue.CHANGE), _IN_THE_PAST * scene.has(Cue.PAST))[later]
+    recounts = scene.has(Cue.PAST) & scene.spoken  # Notes are often in the past tense, whatever they say.
+    kinship += np.maximum(_OF_A_CHANGE * scene.has(Cue.CHANGE), _IN_THE_PAST * recounts)[later]
     best = later[largest(kinship * (kinship >= _SAME_MATTER), _NEWS)]
     lifts[best] = np.maximum(scores[leader] - _NEWS_BEHIND - scores[best], 1e-4)
     return lifts

@@ -32,8 +32,8 @@ class Database(Protocol):
     def write(self, *, alone: bool = False, synced: bool = True) -> AbstractContextManager[Connection]:
         """A transaction that is on disk when the block ends, or leaves no trace if the block raises.
 
-        Writes to different spaces may run side by side, but none runs beside one that is `alone`. One
-        that is not `synced` is seen by all at once, but is sure to be on disk only after the next that is.
+        Writes to different spaces may run side by side, but none runs beside one that is `alone`. One that is
+        not `synced` may reach the disk only with the next that is, provided that this process could not outlive it.
         """
 
     def scrub(self) -> None:

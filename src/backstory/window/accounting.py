@@ -86,9 +86,8 @@ def _parts(frame: Frame, layout: Layout) -> dict[str, int]:
         "recall",
         "message",
     )
-    opening = (
-        "system" if frame.history.leading or frame.history.system else "message"
-    )  # A request has framing.
+    # A request's own framing is counted with the system prompt, if there is one.
+    opening = "system" if frame.history.leading or frame.history.system else "message"
     tokens = dict.fromkeys(order, 0) | {opening: frame.system, "tools": frame.tools}
     for position in layout.shown(len(frame)):
         tokens["history" if position < frame.request else "message"] += frame.cost_in(layout, position)

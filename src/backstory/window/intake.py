@@ -15,6 +15,7 @@ from backstory.window.anchoring import Run, anchor, bridged
 # Anything shorter, such as "yes" or "Noted.", is said in many chats, and does not show which one this is.
 _TELLING_CHARACTERS = {"user": 20, "assistant": 40}
 _ENDING = 4
+_FEW_TREES = 3
 _RETRY_WITHIN = timedelta(hours=1)
 
 
@@ -96,8 +97,9 @@ def _known(tx: Transaction, fingerprints: Sequence[int]) -> Iterator[list[Node]]
         ending = branches.matching(tx, fingerprints[-_ENDING:])
         places = set(enumerate(fingerprints))
         in_place = [node for node in ending if (node.depth, node.fingerprint) in places]
-        if any(node.head for node in in_place):
-            yield sorted({*ending, *branches.spoken_in(tx, (node.conversation for node in in_place))})
+        trees = {node.conversation for node in in_place}
+        if len(trees) <= _FEW_TREES and any(node.head for node in in_place):
+            yield sorted({*ending, *branches.spoken_in(tx, trees)})
     yield branches.matching(tx, fingerprints)
 
 

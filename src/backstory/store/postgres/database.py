@@ -38,15 +38,11 @@ class Postgres:
         )
         self._reading = f"BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; {settings}".encode()
         # A write first locks its space's row, and must then see what the lock's last holder committed.
-        writing = (
-            f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; "
-            "SET LOCAL idle_in_transaction_session_timeout = '10min'"
-        )
         self._writing = (
-            f"{writing}; SELECT set_config('synchronous_commit', 'on', true) "
-            "WHERE current_setting('synchronous_commit') = 'off'"
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; "
+            "SET LOCAL idle_in_transaction_session_timeout = '10min'; "
+            "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
         ).encode()
-        self._writing_unsynced = f"{writing}; SET LOCAL synchronous_commit = off".encode()
         try:
             self._prepare(existing)
         except BaseException:
@@ -60,7 +56,8 @@ class Postgres:
 
     @contextmanager
     def write(self, *, alone: bool = False, synced: bool = True) -> Iterator[Connection]:
-        with self._errors(), self._pool.begun(self._writing if synced else self._writing_unsynced) as raw:
+        # Every write is synced: the server could crash and lose one while this process carries on.
+        with self._errors(), self._pool.begun(self._writing) as raw:
             if alone:
                 raw.execute("LOCK TABLE spaces IN EXCLUSIVE MODE")
             yield Session(raw)
