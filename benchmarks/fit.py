@@ -28,7 +28,7 @@ SHARES = {"LoCoMo": 3, "LongMemEval": 3, "BEAM 100K": 2.5, "BEAM 500K": 0.5, "BE
 _OTHER_SHARE = 0.6
 RANKER = training.Recipe(hidden=12, members=4, steps=1200, batch=32, hidden_decay=0.008)
 GATE = training.Recipe(hidden=8, members=2, steps=1000, batch=256, linear_decay=0.0001, hidden_decay=0.001)
-MISS_COST = 3.5
+MISS_COST = 3.0
 """How much worse it is to withhold evidence than to recall something needlessly."""
 
 
@@ -75,7 +75,7 @@ def fitter(found: list[Example], *, gate: bool) -> Callable[[int | None], Networ
     if not gate:
         return lambda fold: training.ranker(names, signals, labels, shares * (folds != fold), RANKER)
     # Recalling needlessly costs a few tokens in a small space, and the whole allowance in a large one.
-    shares *= np.where(labels, 1, 2.5 ** signals[:, 0, names.index("relevance.size")].clip(-1, 0.5))
+    shares *= np.where(labels, 1, 4 ** signals[:, 0, names.index("relevance.size")].clip(-1, 1))
     shares *= np.where(labels, MISS_COST / shares[labels == 1].sum(), 1 / shares[labels == 0].sum())
     return lambda fold: training.gate(names, signals[:, 0], labels, shares * (folds != fold), GATE)
 

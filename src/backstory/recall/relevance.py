@@ -11,7 +11,7 @@ from backstory.recall.network import Network
 from backstory.recall.scene import Scene
 from backstory.recall.segment import KINDS
 
-DOUBT = -1.0
+DOUBT = -0.7
 """The log-odds of relevance below which a window recalls nothing at all."""
 
 _EMPTY = (Cue.COMMON | Cue.COURTESY).value
