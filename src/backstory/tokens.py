@@ -5,6 +5,9 @@ from functools import cache
 
 Counter = Callable[[str], int]
 
+MOST_CHARACTERS = 12
+"""More characters than a token stands for in any real text: what is longer need not be counted to be ruled out."""
+
 # The tokenizer refuses more than 200,000 tokens at once, and one character is at most four.
 _PIECE = 40_000
 # A cut can save a token or two over the uncut text, and a count must never run low.

@@ -10,14 +10,13 @@ from backstory.recall import quoting, terms
 from backstory.recall.passages import Span
 from backstory.recall.quoting import Found, SourceKey
 from backstory.records import Recall
-from backstory.tokens import Counter
+from backstory.tokens import MOST_CHARACTERS, Counter
 
 # How much a passage's length counts against it, and what a source's further passages trail its best by.
 _THRIFT = 0.7
 _FURTHER = 2.0
 _SMALLEST_QUOTE = 8
 _MOST_MISSES = 24
-_MOST_CHARACTERS_A_TOKEN = 12
 _PLAIN = "Everyone agreed that the evening would have been better spent walking along the river together."
 
 SHORT = 160
@@ -90,7 +89,7 @@ class Packer:
         for position, piece in enumerate(pieces):
             if budget - self._used < _SMALLEST_QUOTE or len(waiting) >= _MOST_MISSES:
                 return waiting + sorted(pieces[position:], key=lambda rest: rest[1][1] - rest[1][0] > SHORT)
-            if piece[1][1] - piece[1][0] > _MOST_CHARACTERS_A_TOKEN * (budget - self._used):
+            if piece[1][1] - piece[1][0] > MOST_CHARACTERS * (budget - self._used):
                 waiting.append(piece)
                 continue
             bundle = [part for part in self._bundle(piece) if _identity(part) not in self._texts]

@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import accumulate
 from typing import Any
 
+from backstory import tokens
 from backstory.notes import rules
 from backstory.recall.engine import SourceKey
 from backstory.store import branches, sources
@@ -17,8 +18,6 @@ from backstory.store.spaces import Space, Transaction
 from backstory.window import receipts
 from backstory.window.blocks import Standing
 from backstory.window.receipts import Scratch, Window
-
-_MOST_CHARACTERS_PER_TOKEN = 6
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def read(
     for space in spaces[1:]:
         with space.read() as tx:
             states.append(_state(tx))
-            sections = sources.small_library(tx, knowledge * _MOST_CHARACTERS_PER_TOKEN)
+            sections = sources.small_library(tx, knowledge * tokens.MOST_CHARACTERS)
             libraries.append(
                 [Standing("knowledge", (tx.space, s.seq), f"[{s.place}]\n{s.text}") for s in sections]
             )

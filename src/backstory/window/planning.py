@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
+from backstory import tokens
 from backstory.errors import BudgetError
 from backstory.notes.summaries import Line
 from backstory.window import blocks
@@ -19,7 +20,6 @@ _SUMMARY_SHARE = 0.1
 _SUMMARY_MOST = 1_500
 # A follow-up makes no sense without the turn before it, so that one may stay even if it passes half.
 _PREVIOUS_TURN_SHARE = 0.75
-_MOST_CHARACTERS_PER_TOKEN = 8
 _CHECKSUM_TOKENS = 4
 
 
@@ -139,7 +139,7 @@ def _shorten(frame: Frame, layout: Layout, spare: int) -> Layout:
         shorter = [p for p in results if frame.cost(p, characters=characters) < frame.cost(p)]
         return replace(layout, shortened=dict.fromkeys(shorter, characters))
 
-    lengths = range(max(frame.budget * _MOST_CHARACTERS_PER_TOKEN, 1)) if results else range(0)
+    lengths = range(max(frame.budget * tokens.MOST_CHARACTERS, 1)) if results else range(0)
     too_long = bisect_left(lengths, True, key=lambda characters: frame.left(within(characters)) < spare)
     return within(max(too_long - 1, 0))
 
