@@ -21,6 +21,8 @@ _NEWS = 2
 # A cosine, to which a statement's wording may add.
 _SAME_MATTER = 0.3
 _OF_A_CHANGE, _IN_THE_PAST = 0.2, 0.125
+# Single words show less of a likeness than whole sentences do.
+_UNSEEN = 0.07
 _NEWS_BEHIND = 2.5
 
 
@@ -78,7 +80,7 @@ def news(scene: Scene, scores: Array, among: Array) -> Array:
         closeness = scene.question.topical * np.float32(0.6)
         closeness[scene.terms_of(leader)] = 2 / 3 * _SAME_MATTER
         closest = maxima(match.term_passages, closeness[match.terms], len(match.passages))
-        kinship = np.where(match.embedded[rows], kinship, closest[match.best[rows]])
+        kinship = np.where(match.embedded[rows], kinship, closest[match.best[rows]] + _UNSEEN)
     recounts = scene.has(Cue.PAST) & scene.spoken  # Notes are often in the past tense, whatever they say.
     kinship += np.maximum(_OF_A_CHANGE * scene.has(Cue.CHANGE), _IN_THE_PAST * recounts)[later]
     best = later[largest(kinship * (kinship >= _SAME_MATTER), _NEWS)]
