@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from backstory.notes import phrasing, subjects, words
 from backstory.notes.sentences import sentences
-from backstory.notes.voice import TYPED_CHARACTERS, own_sentences
+from backstory.notes.voice import TYPED_CHARACTERS, own_sentences, unquoted_sentences
 
 _MOST_CHARACTERS = 400
 # Instructions inside a long prompt, or after "write a…", are part of that task, unless they say that they go on.
@@ -33,15 +33,19 @@ class Instruction(NamedTuple):
 
 
 def find(text: str) -> list[Instruction]:
-    if not _might_instruct(text):
+    if not _might_instruct(text) or not _among(unquoted_sentences(text), text):
         return []
+    return _among(own_sentences(text), text)
+
+
+def _among(spoken: list[str], text: str) -> list[Instruction]:
     found = []
     lasting = commissioned = False
-    for sentence in own_sentences(text):
+    for sentence in spoken:
         said = words.plain(sentence)
         if sentence.endswith(":"):  # "From now on:" over a list.
             lasting = bool(phrasing.LASTING.search(said) or "rule" in said)
-        elif len(sentence) <= _MOST_CHARACTERS and (instruction := _read(sentence, said, lasting)):
+        elif _worth_reading(sentence, lasting) and (instruction := _read(sentence, said, lasting)):
             in_task = len(text) > _TASK_CHARACTERS or (commissioned and not subjects.names_the_speaker(said))
             goes_on = (
                 lasting
@@ -54,7 +58,12 @@ def find(text: str) -> list[Instruction]:
     return found
 
 
+def _worth_reading(sentence: str, lasting: bool) -> bool:
+    return len(sentence) <= _MOST_CHARACTERS and (lasting or _might_instruct(sentence))
+
+
 def _might_instruct(text: str) -> bool:
+    """Every write passes through here. This rules out nearly all text, many times faster than reading it."""
     opening = text[:TYPED_CHARACTERS]
     data = b". " + opening.replace("’", " ").encode("ascii", "replace").translate(phrasing.CLAUSES)
     if (

@@ -41,11 +41,19 @@ _WORDING = re.compile(r"\b(?:(?:never|not|don't|always) (?:say|write)|with|phras
 
 def own_sentences(text: str) -> list[str]:
     """The sentences that the user says themselves. When in doubt, a sentence is left out."""
-    if len(text) > TYPED_CHARACTERS:  # Few people type this much, and what they do type comes first.
-        text = text[:TYPED_CHARACTERS].partition("\n")[0]
-    own = text[: _start_of_paste(text)]
-    blanked = _QUOTED.sub(_blank_speech, _TAGGED.sub("\n", own))
+    text = _typed(text)
+    return unquoted_sentences(text[: _start_of_paste(text)])
+
+
+def unquoted_sentences(text: str) -> list[str]:
+    """As `own_sentences`, but with any that were pasted, which take longer to tell apart."""
+    blanked = _QUOTED.sub(_blank_speech, _TAGGED.sub("\n", _typed(text)))
     return [sentence for sentence in sentences(blanked) if "\0" not in sentence]
+
+
+def _typed(text: str) -> str:
+    """Few people type very much, and what they do type comes first."""
+    return text if len(text) <= TYPED_CHARACTERS else text[:TYPED_CHARACTERS].partition("\n")[0]
 
 
 def _start_of_paste(text: str) -> int:

@@ -102,7 +102,7 @@ class Redactor:
         data = text.encode("ascii", "replace")
         if b"a" * 16 in data.translate(_TOKEN_SHAPE):
             text = _LABELLED.sub(_if_random, _CREDENTIAL.sub(_if_random, _PRIVATE_KEY.sub(MARK, text)))
-        if b"pass" in (lower := data.lower()) or b"pwd" in lower:
+        if b"passw" in (lower := data.lower()) or b"passphrase" in lower or b"pwd" in lower:
             text = _PASSWORD.sub(_if_password, text)
         if "://" in text:
             text = _URL_PASSWORD.sub(_hidden, text)
