@@ -15,7 +15,7 @@ import tempfile
 import time
 from itertools import islice
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 from huggingface_hub import hf_hub_download
@@ -99,14 +99,17 @@ def main() -> None:
     histories = list(islice(datasets.load(options.locomo), options.histories))
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    pythons = {"mem0": options.mem0, "mempalace": options.mempalace, "backstory": sys.executable}
+    peers = {"mem0": options.mem0, "mempalace": options.mempalace}
     with tempfile.TemporaryDirectory() as scratch:
         model = _peers_model(Path(scratch, "model"))
-        figures = {
-            system: measure(system, python, histories, Path(scratch, system), model)
-            for system, python in pythons.items()
-            if python
-        }
+        # Ours takes seconds and a peer's minutes, and a machine's speed drifts. So ours runs around theirs.
+        runs, figures = [measure("backstory", sys.executable, histories, Path(scratch, "first"), model)], {}
+        for system, python in peers.items():
+            if python:
+                figures[system] = measure(system, python, histories, Path(scratch, system), model)
+                folder = Path(scratch, f"after {system}")
+                runs.append(measure("backstory", sys.executable, histories, folder, model))
+    figures["backstory"] = [median(values) for values in zip(*runs, strict=True)]
     rows = [[name, *(f"{value:,.2f}" for value in values)] for name, values in figures.items()]
     ours = figures.pop("backstory")
     if figures:
