@@ -20,7 +20,8 @@ from backstory.recall import network
 from backstory.recall.network import Network, Weights
 from benchmarks import datasets, examples, training
 from benchmarks.datasets import History
-from benchmarks.examples import FOLDS, Example
+from benchmarks.everyday import FOLDS
+from benchmarks.examples import Example
 
 SHIPPED = Path(network.__file__).with_name("weights.json")
 # Each set's share of the loss, however many questions it has.

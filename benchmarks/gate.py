@@ -8,7 +8,7 @@ Each turn opens a new chat in mode "read". `recall` is given the tokens that the
 import random
 
 from backstory import Memory
-from benchmarks import accuracy, datasets, examples, scoring
+from benchmarks import accuracy, datasets, everyday, scoring
 from benchmarks.datasets import History
 from benchmarks.scoring import Table
 
@@ -35,7 +35,7 @@ def score(table: Table, state: str, history: History, memory: Memory, fold: int)
 
     chance = random.Random(history.name)
     for kind in ("small_talk", "unrelated"):
-        texts = examples.REQUESTS[kind][fold :: examples.FOLDS]
+        texts = everyday.REQUESTS[kind][fold :: everyday.FOLDS]
         for text in chance.sample(texts, min(len(texts), UNRELATED_PER_QUESTION * len(questions))):
             context = memory.context([{"role": "user", "content": text}], budget=WINDOW, now=questions[0].now)
             name = kind.replace("_", " ")

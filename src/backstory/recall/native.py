@@ -21,8 +21,7 @@ _running: list[None] = []
 @contextmanager
 def call() -> Iterator[None]:
     with _changed:
-        while _exiting.is_set() and threading.current_thread().daemon:
-            _changed.wait()
+        _changed.wait_for(lambda: not (_exiting.is_set() and threading.current_thread().daemon))
         _running.append(None)
     try:
         yield
