@@ -1,6 +1,7 @@
 import io
 import json
 import socket
+import sys
 
 import pytest
 
@@ -14,6 +15,11 @@ MODELS = {
     "responses": ["--model", "openai:m", "--dialect", "responses"],
     "anthropic": ["--model", "anthropic:m"],
 }
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
 
 
 @pytest.fixture
@@ -31,8 +37,8 @@ def provider(upstream):
 def chat(provider, location, monkeypatch, capsys):
     """Types the lines into `backstory chat`, and returns what it printed."""
 
-    def run(*lines, flags=(), dialect="openai", status=0):
-        monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"{line}\n" for line in lines)))
+    def run(*lines, flags=(), dialect="openai", status=0, stdin=io.StringIO):
+        monkeypatch.setattr("sys.stdin", stdin("".join(f"{line}\n" for line in lines)))
         monkeypatch.setenv("COLUMNS", "200")
         with pytest.raises(SystemExit) as stopped:
             main(["chat", "--db", location, "--user", "mira", *MODELS[dialect], *flags])
@@ -179,3 +185,11 @@ def test_mistakes_in_setting_up_are_explained(chat, monkeypatch):
         assert "did not answer" in chat("Hi.", flags=flags, status=1).err
     monkeypatch.delenv("OPENAI_API_KEY")
     assert "set OPENAI_API_KEY" in chat(status=1).err
+
+
+def test_a_terminal_takes_plain_lines_where_prompt_toolkit_is_missing(chat, provider, monkeypatch):
+    monkeypatch.setitem(sys.modules, "prompt_toolkit", None)
+    provider.script("A fine name.")
+    printed = chat(FACT, stdin=Terminal)
+    assert "A fine name." in printed.out
+    assert "pip install prompt-toolkit\n> " in printed.err
