@@ -15,7 +15,8 @@ import numpy as np
 from backstory.arrays import Array
 from backstory.embeddings.models import LocalModel
 from backstory.recall import intent
-from backstory.recall.index import jobs, ownership, segment, statements
+from backstory.recall.index import jobs, segment, statements
+from backstory.recall.index.tables import Part
 from backstory.recall.index.vectors import SentenceVectors
 from backstory.recall.index.view import View
 from backstory.recall.intent import Exchange
@@ -48,17 +49,17 @@ class Space:
         self.places = [place for place, _ in sources]
         self._model = model
         self._view = View()
-        self._view.index.extend(segment.build([source for _, source in sources]))
+        self._view.index.extend([(segment.build([source for _, source in sources]), None)], 1)
         done = [source for _, source in sources[: round(embedded * len(sources))] if jobs.embeds(source)]
         if texts := [(source.seq, text) for source in done for text in jobs.texts(source, model)]:
             vectors = model.sentences([text for _, text in texts])
             self._view.sentences = SentenceVectors(vectors.shape[1])
-            self._view.sentences.extend(self._view.index, np.array([seq for seq, _ in texts]), vectors)
+            self._view.sentences.extend(self._view.index, Part(np.array([seq for seq, _ in texts]), vectors))
 
         view, said = self._view, [source for _, source in sources]
         found = statements.find(said, model if embedded else None, None if embedded == 1 else 64)
-        view.statements.add_stored(view.index, len(said), *found)
-        view.ownership = ownership.of(view.index, view.statements, ())
+        view.statements.add_stored(view.index, len(said), found)
+        view.ownership.update(view.index, view.statements, (), -1)
         view.withhold({})
 
     def candidates(self, text: str, now: datetime, state: str) -> Candidates | None:

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from backstory import Backstory, Memory
-from benchmarks import datasets, scale
-from benchmarks.scale import cpu
+from benchmarks import datasets
+from benchmarks.scale_player import BATCH, batches, cpu
 from benchmarks.scoring import print_table
 
 QUERIES = 30
@@ -87,8 +87,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         location = Path(scratch, "store.db")
         with Backstory(location, background=False, spoken_rules=False) as store:
-            for number, batch in enumerate(scale.batches(texts, options.messages)):
-                said = enumerate(batch, number * scale.BATCH)
+            for number, batch in enumerate(batches(texts, options.messages)):
+                said = enumerate(batch, number * BATCH)
                 messages = [{"role": "user", "content": text, "metadata": labels(n)} for n, text in said]
                 store.user("reader").add(messages, conversation=f"c{number}")
         for embeddings in (None, "english"):

@@ -17,7 +17,7 @@ from backstory import Backstory, Memory
 from backstory.text.tokens import count
 from benchmarks import datasets, scoring
 from benchmarks.datasets import History
-from benchmarks.scale import cpu, peak_memory
+from benchmarks.scale_player import cpu, peak_memory
 
 BUDGET = 8000
 

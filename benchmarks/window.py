@@ -13,13 +13,11 @@ from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 
-import bpe_openai
-
 from backstory import Backstory
+from backstory.text.o200k import ENCODING as O200K
 from benchmarks import datasets
 
 SYSTEM, MESSAGE, REPLY, TURNS, BUDGET = 500, 60, 250, 150, 16_000
-O200K = bpe_openai.get_encoding("o200k_base")
 
 
 def pieces(history: datasets.History, role: str, size: int) -> Iterator[str]:

@@ -1,8 +1,10 @@
 import gc
 import itertools
 import os
-from functools import cache
+import ssl
+from functools import cache, lru_cache
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
@@ -32,7 +34,27 @@ def _models_read_once():
     """Reading a model's files takes longer than most tests do, and each store would read them again."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(models, "_tokenizer", cache(models._tokenizer))
-        patch.setattr(models, "_encoder", cache(models._encoder))
+        patch.setattr(models, "_encoder", _shared(models._encoder))
+        yield
+
+
+def _shared(load):
+    """Loads each encoder once, and runs it once on the sentences that test after test stores."""
+
+    @cache
+    def loaded(files):
+        run = load(files)
+        remembered = lru_cache(2000)(lambda ids: run(np.array(ids, np.int64)))
+        return lambda ids: remembered(tuple(ids.tolist())).copy() if len(ids) <= 64 else run(ids)
+
+    return loaded
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _certificates_read_once():
+    """Each new HTTP client would parse the system's whole bundle again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ssl, "create_default_context", cache(ssl.create_default_context))
         yield
 
 

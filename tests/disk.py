@@ -1,6 +1,7 @@
 """What someone who has a store's files, and no passphrase, can read in them."""
 
 import sqlite3
+from collections import defaultdict
 from contextlib import closing
 
 from backstory.store import schema
@@ -29,16 +30,17 @@ class Sealed:
     """All that this process encrypts, so that a test can also look for deleted rows and their keys."""
 
     def __init__(self, monkeypatch):
-        self._bodies, self._wrapped = [], {}
+        self._bodies, self._wrapped = [], defaultdict(list)
         seal, wrap = Vault.seal, StoreKey.wrap
 
         def sealing(vault, data):
-            self._bodies.append((vault.secret[32:], data, seal(vault, data)))
+            self._bodies.append((vault.keys[1], data, seal(vault, data)))
             return self._bodies[-1][2]
 
         def wrapping(key, secret):
             wrapped = wrap(key, secret)
-            self._wrapped[secret[32:]] = wrapped[-32:]
+            for each in Vault(secret, encrypted=True).keys:
+                self._wrapped[each].append(wrapped[-32:])
             return wrapped
 
         monkeypatch.setattr(Vault, "seal", sealing)
@@ -47,7 +49,7 @@ class Sealed:
     def keys_in(self, data, word):
         """The keys that `word` was ever encrypted under, and that `data` has, bare or wrapped."""
         keys = {key for key, text, _ in self._bodies if word.encode() in text}
-        return {key for key in keys if key in data or self._wrapped[key] in data}
+        return {key for key in keys if any(form in data for form in (key, *self._wrapped[key]))}
 
     def reveals(self, data, word):
         """Whether `data` has the word, or either end of a body that holds it together with that body's key."""

@@ -209,10 +209,20 @@ def test_people_who_talk_among_themselves_set_no_rule(memory):
     assert rules(memory) == ["Always book the corner table."]
 
 
-def test_nor_do_they_when_their_messages_arrive_singly(memory):
-    for n, text in enumerate(["Hi.", "Hello.", "Lunch?", "Yes.", "Always cite your sources."]):
+@pytest.mark.parametrize(
+    "order", ["Always cite your sources.", "For the rest of this chat, answer in French."]
+)
+def test_nor_do_they_when_their_messages_arrive_singly(memory, order):
+    for n, text in enumerate(["Hi.", "Hello.", "Lunch?", "Yes.", order]):
         memory.add(user(text) | {"name": ("Ilse", "Bram")[n % 2]}, conversation="friends")
     assert memory.notes() == []
+
+
+def test_an_assistant_that_has_spoken_in_a_group_is_still_listening(memory):
+    memory.add(assistant("Hello, both."), conversation="group")
+    for n, text in enumerate(["Hi.", "Hello.", "Lunch?", "Yes.", "Always cite your sources."]):
+        memory.add(user(text) | {"name": ("Ilse", "Bram")[n % 2]}, conversation="group")
+    assert rules(memory) == ["Always cite your sources."]
 
 
 def test_an_instruction_in_a_role_play_ends_with_its_chat(memory):
@@ -422,3 +432,21 @@ def test_in_a_long_window_the_rule_that_bears_on_the_question_is_restated(memory
     last = memory.context([*history, user("A recipe for trout?")], budget=20_000).messages[-1]["content"]
     assert "wine pairings" in last
     assert "Write dates" not in last
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    "reminder",
+    [
+        "don't forget the rule about metric units",
+        "remember my rule about metric units",
+        "keep following the rule about metric units",
+        "you forgot my rule about metric units",
+        "you're ignoring my instruction about metric units",
+        "you keep forgetting the metric rule",
+    ],
+)
+def test_a_reminder_of_a_rule_leaves_it_standing(memory, reminder):
+    memory.add("Always use metric units.", conversation="first")
+    memory.add(reminder, conversation="second")
+    assert [note.text for note in memory.notes()] == ["Always use metric units."]

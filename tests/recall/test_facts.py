@@ -3,6 +3,7 @@
 import pytest
 
 from backstory import NotFoundError
+from backstory.recall.facts import changes, choice
 from tests.window.histories import assistant, text_of, user
 
 pytestmark = pytest.mark.sqlite_only
@@ -183,6 +184,36 @@ def test_editing_a_text_withholds_nothing(either, text):
     assert either.review() == []
 
 
+@pytest.mark.parametrize(
+    ("text", "withheld"),
+    [
+        ("don't forget what I said about the hotel", False),
+        ("please remember what I told you about the hotel", False),
+        ("never delete or forget what i told u about the hotel", False),
+        ("keep what I said about the hotel in your memory", False),
+        ("you forgot what i told you about the hotel", False),
+        ("i'd rather you forgot what i told you about the hotel", True),
+        ("no olvides lo que te dije del hotel", False),
+        ("i don't want you to remember what i said about the hotel", True),
+        ("remember what i said about the hotel? forget what i said about it", True),
+        ("I don't like it so forget what I told you about the hotel", True),
+        ("keep what I said about the hotel out of your memory", True),
+        ("no forget what I said about the hotel", True),
+        ("why don't you forget what I said about the hotel", True),
+        ("can't you forget what I said about the hotel", True),
+        ("don't you dare forget what I said about the hotel", False),
+        ("I want the note about the hotel deleted", True),
+        ("keep what I said about the hotel private", True),
+        ("please don't save what I said about the hotel, I can't lose my job", True),
+        ("I hope you forgot what I said about the hotel", True),
+        ("seems like you forgot what I told you about the hotel", False),
+    ],
+)
+def test_asking_to_remember_is_not_asking_to_forget(memory, text, withheld):
+    memory.add([HOTEL, text], conversation="trip")
+    assert ("Miramare" not in memory.recall("which hotel did we book?").text) == withheld
+
+
 def test_an_agent_is_asked_to_forget_only_in_words_that_say_so(store):
     memory = store.user("mira", space="/home/mira/travel")
     memory.add([HOTEL, "delete the stuff about the hotel"], conversation="trip")
@@ -237,3 +268,24 @@ def test_each_speaker_in_a_chat_gets_their_profile_once(either):
         text = text_of(either.context(history, budget=8000, recall=0, profile=200).request)
         history += [assistant("Here it is.")]
     assert (text.count("peanuts"), text.count("warfarin")) == (1, 1)
+
+
+def test_among_more_facts_than_are_compared_closely_a_change_and_a_need_are_found(
+    store, lived_in, monkeypatch
+):
+    monkeypatch.setattr(changes, "_GUESSES", 2)
+    monkeypatch.setattr(choice, "_COMPARED_EXACTLY", 4)
+    facts = [
+        "I live in Ghent.",
+        "I'm allergic to peanuts.",
+        "Just moved to Porto, finally got the keys.",
+        *(
+            f"I collect {things}."
+            for things in "stamps coins records maps fossils medals comics clocks".split()
+        ),
+    ]
+    for day, text in enumerate(facts, 1):
+        lived_in.add(text, conversation=f"fact {day}", at=f"2024-03-{day:02}")
+    store.catch_up()
+    assert "(earlier, since changed): I live in Ghent." in lived_in.recall("where do i live").text
+    assert "peanuts" in sent(lived_in, [user("what should i order at the thai place tonight")])

@@ -1,5 +1,7 @@
 import pytest
 
+from backstory.recall.index.embedder import Embedder
+
 pytestmark = pytest.mark.sqlite_only
 
 
@@ -198,3 +200,17 @@ def test_last_time_is_neither_this_chat_nor_a_later_one_nor_someone_elses(store,
     asking = {"role": "user", "content": "What did we talk about last time?"}
     context = memory.context([*messages, asking], budget=1000, conversation="now", now="2024-05-01T12:00")
     assert context.receipt.recalled[0].text == "The piano tuner recommends new hammers."
+
+
+def test_a_first_chat_is_not_embedded_until_there_is_something_else_to_recall(store, memory, monkeypatch):
+    embedded, messages = [], []
+    monkeypatch.setattr(Embedder, "sentence", lambda _, text: embedded.append(text))
+    for question in ("My boat is called Tern.", "What is my boat called?"):
+        messages.append({"role": "user", "content": question})
+        memory.context(messages, budget=4000).record("I see.")
+        messages.append({"role": "assistant", "content": "I see."})
+    assert embedded == []
+    assert "Tern" in str(memory.context("Tell me the name of my boat.", budget=4000).messages)
+    noted = store.user("noor")
+    noted.remember("The boat is called Petrel.")
+    assert "Petrel" in str(store.user("noor", mode="read").context("Name the boat.", budget=4000).messages)

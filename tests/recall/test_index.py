@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backstory import Backstory, arrays
-from backstory.recall.index import segment, storage
+from backstory.recall.index import segment, storage, tables
 from backstory.recall.rank import network
 from backstory.store import segments, sources
 from backstory.text import passages
@@ -54,7 +54,7 @@ def test_forgetting_leaves_no_word_or_vector_and_reaches_another_process(store, 
     texts = [f"An otter, number {n}." for n in range(70)]
     added = memory.add([*texts[:35], "The codeword is quillwort.", *texts[35:]], conversation="c")
     store.catch_up()
-    vectors = sum(map(len, stored(memory, storage.VECTORS)))
+    vectors = sum(map(len, stored(memory, tables.VECTORS)))
     assert b"quillwort" in b"".join(stored(memory, storage.WORDS))
     with Backstory(location, background=False) as other:
         assert other.user("mira").search("quillwort")[0].source == added[35].id
@@ -62,7 +62,7 @@ def test_forgetting_leaves_no_word_or_vector_and_reaches_another_process(store, 
         assert "quillwort" not in other.user("mira").recall("codeword quillwort").text
         assert other.user("mira").search("otter number 69")[0].text == texts[69]
     assert b"quillwort" not in b"".join(stored(memory, storage.WORDS))
-    assert sum(map(len, stored(memory, storage.VECTORS))) == vectors - (384 + 8)
+    assert sum(map(len, stored(memory, tables.VECTORS))) == vectors - (384 + 8)
 
 
 def test_an_erased_user_starts_empty_under_the_same_name(store, location, memory):
@@ -165,7 +165,7 @@ def test_a_huge_text_of_ideographs_has_a_bounded_vocabulary_and_is_found_by_its_
         memory = store.user("mira")
         memory.add(text, conversation="c")
         assert text[-50:-44] in memory.search(text[-50:-44])[0].text
-        assert len(segment.Segment.decode(*stored(memory, storage.WORDS)).words) < 4_000
+        assert len(segment.Segment.decode(*stored(memory, storage.WORDS))[0].words) < 4_000
 
 
 def test_a_note_leads_to_the_last_of_hundreds_of_versions(memory):

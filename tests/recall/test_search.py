@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from backstory.recall.index.embedder import Embedder
+from benchmarks.faults_ledger import batch, tag
 
 
 def texts(hits):
@@ -222,3 +223,14 @@ def test_nobody_waits_while_another_query_is_embedded(store, monkeypatch, ask):
     monkeypatch.setattr(Embedder, "sentence", slowly)
     assert ask(store.user("newcomer", include=[team]), "When does the ferry leave?")
     assert meanwhile
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("either", [None], indirect=True)
+def test_messages_that_differ_only_in_a_number_are_all_found(either):
+    batches = {name: batch(name) for name in (f"r{number}" for number in range(40))}
+    for name, messages in batches.items():
+        either.add(messages, conversation=name)
+    for name, messages in list(batches.items())[:4]:
+        found = texts(either.search(tag(name), limit=len(messages)))
+        assert sorted(found) == sorted(message["content"] for message in messages)

@@ -136,6 +136,11 @@ def test_salvage_reads_a_file_whose_schema_is_garbled(file, tmp_path, check):
     assert check("--salvage", tmp_path / "saved.db", "--json").json["messages"] == len(SAID) + 2
 
 
+def test_check_notices_a_garbled_name_of_a_column(file, check):
+    file.write_bytes(file.read_bytes().replace(b"figures", b"figurez"))
+    assert check().code == 1
+
+
 def spoil(file, seed):
     chance, data = random.Random(seed), bytearray(file.read_bytes())
     for place in chance.sample([place for place, byte in enumerate(data) if byte], 6):

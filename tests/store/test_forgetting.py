@@ -124,7 +124,7 @@ class Application:
 def test_after_any_calls_forgotten_text_is_in_no_file_and_no_request(path, tmp_path, sealed, seed):
     rng = random.Random(seed)
     with Backstory(path, background=False, embeddings=None) as store:
-        store.user("tom").add(["Hello."] * 300 * seed, conversation="c")  # With others, a scrub changes keys.
+        store.user("tom").add(["Hello."] * 300 * seed, conversation="c")
         app = Application(store, tmp_path, rng)
         calls = [
             app.say,

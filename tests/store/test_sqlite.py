@@ -114,6 +114,25 @@ def test_the_log_stays_short_and_no_process_can_commit_during_a_checkpoint(path,
     assert locked == ["SQLITE_BUSY"] * 4
 
 
+def test_a_write_waits_for_the_disk_whatever_the_one_before_did(path):
+    levels = []
+    with closing(sqlite.SQLite(str(path))) as database:
+        for synced in (True, False, False, True, True):
+            with database.write(synced=synced) as db:
+                levels += db.run("PRAGMA synchronous")[0]
+    assert levels == [2, 1, 1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("among", "but", "found"),
+    [([1], ["a"], [1]), ([1], ["b"], []), ([1, 2], ["a"], [1]), ([1], [], [1]), ([], ["a"], [])],
+)
+def test_a_list_may_have_any_length(among, but, found):
+    sql = "SELECT n FROM (SELECT 1 AS n, 'b' AS s) WHERE n IN (??) AND n > ? AND s NOT IN (??)"
+    with closing(sqlite.SQLite(sqlite.IN_MEMORY)) as database, database.read() as db:
+        assert [n for (n,) in db.run(sql, among, 0, but)] == found
+
+
 def test_a_closed_store_says_so(path):
     with Backstory(path) as store:
         memory = store.user("mira")

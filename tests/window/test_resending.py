@@ -9,6 +9,8 @@ import pytest
 
 from backstory import Backstory
 from backstory.lru import LRU
+from backstory.store import receipts
+from backstory.window import saver
 from backstory.window.continuations import Continuations
 from tests.window.histories import assistant, text_of, user
 
@@ -87,6 +89,7 @@ def test_windows_are_those_of_a_process_that_has_just_started(new_location, conv
                 context = turn(
                     opened().user("mira"), messages, f"And {number}?", conversation=conversation, now=now
                 )
+                assert other.get(context.receipt.id).request == context.request
                 windows.append((context.messages, context.receipt.unchanged, other.status().messages))
         return windows
 
@@ -106,6 +109,29 @@ def test_windows_are_those_of_a_process_that_has_just_started(new_location, conv
     monkeypatch.setattr(Continuations, "branch", lambda *_: [])  # So that every list is matched in full.
     assert windows == play(cold, restarted)
     stores[-1].close()
+
+
+def test_a_receipt_is_whole_though_the_earlier_ones_were_blanked_as_it_was_built(wordy, monkeypatch):
+    memory, messages = wordy.user("mira"), long_chat()
+    turn(memory, messages, "One?")
+    save = saver.save
+
+    def blanked_first(tx, snapshot, conversation, *rest):
+        receipts.blank(tx, [(tx.space, conversation)])
+        save(tx, snapshot, conversation, *rest)
+
+    monkeypatch.setattr(saver, "save", blanked_first)
+    context = turn(memory, messages, "Two?")
+    assert memory.get(context.receipt.id).request == context.request
+
+
+def test_a_receipt_keeps_the_blocks_of_a_message_and_not_its_secret(wordy):
+    memory, secret = wordy.user("mira"), "ghp_" + "a1B2" * 9
+    memory.remember("Reply in verse.", pin=True)
+    context = turn(memory, [], f"Is {secret} valid?")
+    [sent], [stored] = context.messages, memory.get(context.receipt.id).request["messages"]
+    assert "in verse" in sent["content"] and secret in sent["content"]
+    assert stored["content"] == sent["content"].replace(secret, "[redacted]")
 
 
 def test_a_rule_lapses_with_no_write(wordy):

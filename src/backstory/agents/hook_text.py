@@ -30,7 +30,7 @@ _QUOTE_TOKENS = 130
 
 
 def estimate(text: str) -> int:
-    """A high estimate of the tokens, each of at most 6 bytes. A real tokenizer takes most of a second to load."""
+    """A high estimate of the tokens, each of at most 6 bytes. A real tokenizer is too slow to load."""
     return len(_PIECE.findall(to_bytes(text)))
 
 

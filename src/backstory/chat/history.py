@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from backstory import limits
@@ -45,18 +46,15 @@ def read(
     given, annotated = annotations.split(parser.listed(messages), redact, strict=False)
     cacheable = parse(given, redact)
     read = annotations.applied(cacheable.messages, annotated, metadata or {})
-    leading: list[Json] = []
-    kept: list[tuple[int, Json, ParsedMessage]] = []
-    for position, (message, parsed) in enumerate(zip(given, read, strict=True)):
-        written = sent = parser.as_dict(message)
-        if written != parsed.message:  # Most messages have no time, secret or block of ours to deal with.
-            ours = ("at", "id") if parsed.key is not None and not dialect.message_ids else ("at",)
-            written = {name: value for name, value in written.items() if name not in ours}
-            sent = parser.unmarked(written, results=False) if parsed.role == "user" else written
-        if parsed.origin == "application" and "role" in sent and not kept:
-            leading.append(sent)
-        elif sent.get("content") or not written.get("content"):  # Otherwise all of it was ours.
-            kept.append((position, sent, parsed))
+    kept = [
+        (position, sent, parsed)
+        for position, (message, parsed, entry) in enumerate(zip(given, read, cacheable.entries, strict=True))
+        if (sent := message if entry else _as_sent(parser.as_dict(message), parsed, dialect)) is not None
+    ]
+    leading = [
+        sent for _, sent, _ in takewhile(lambda k: k[2].origin == "application" and "role" in k[1], kept)
+    ]
+    del kept[: len(leading)]
     if whole:
         kept = _from_a_whole_round(kept)
         _check_rounds(kept)
@@ -69,6 +67,16 @@ def read(
     return History(
         dialect, leading, system, _checked_tools(tools), sent_messages, parsed_messages, cacheable, memos
     )
+
+
+def _as_sent(written: Json, parsed: ParsedMessage, dialect: Dialect) -> Json | None:
+    """The message without what is for Backstory or from it; `None` if that is all of it."""
+    if written == parsed.message:
+        return written
+    ours = ("at", "id") if parsed.key is not None and not dialect.message_ids else ("at",)
+    written = {name: value for name, value in written.items() if name not in ours}
+    sent = parser.unmarked(written, results=False) if parsed.role == "user" else written
+    return sent if sent.get("content") or not written.get("content") else None
 
 
 def _from_a_whole_round(kept: list[tuple[int, Json, ParsedMessage]]) -> list[tuple[int, Json, ParsedMessage]]:

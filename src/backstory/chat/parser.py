@@ -114,8 +114,8 @@ def read(message: object, redact: Redactor, *, strict: bool = True) -> ParsedMes
     """Unless `strict`, a shape that we do not know is taken for a provider's extension, and not for a mistake."""
     given = as_dict(message)
     parsed = _read(given, NO_RULES, strict)
-    bare = len(parsed.message) == 2 and parsed.message.get("content") is parsed.text
-    if redact.ignores(parsed.text if bare else parsed.message):
+    plain = parsed.message == plain_message(parsed.role, parsed.speaker, parsed.text)
+    if all(map(redact.ignores, (parsed.text, parsed.speaker or "") if plain else [parsed.message])):
         return parsed
     parsed = _read(given, Rules(redact, redact.rules.field), strict)
     earlier = {_read(given, rules, strict).identity for rules in redact.earlier} - {parsed.identity}

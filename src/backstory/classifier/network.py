@@ -5,15 +5,15 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from backstory.arrays import Array, offsets, product, units
+from backstory.arrays import Array, product, units
 from backstory.classifier import openers
-from backstory.classifier.features import features
+from backstory.classifier.features import Features
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 FLOATS = ("meaning", "output", "bias", "needs", "changes")
@@ -38,38 +38,43 @@ class Classifier:
     """The weights of `recall.facts.changes.signals`."""
     model: str
     """The recipe of the embedding model that all this was fitted on."""
+    _features: Features[int | None] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        common = [*filter(str.isalpha, self.vocabulary), "?", "$"]
+        object.__setattr__(self, "_features", Features(self.vocabulary.get, common))
 
     def __call__(self, sentences: Sequence[str], vectors: Array | None = None) -> Array:
         """For each sentence, the probability of each label. A vector of zeros counts as none."""
         if not sentences:
             return np.zeros((0, len(self.bias)), np.float32)
-        rows = [self.rows(sentence) for sentence in sentences]
-        starts = offsets(np.fromiter(map(len, rows), np.intp))[:-1]
-        words = self.table.take([row for some in rows for row in some], axis=0)
-        hidden = np.add.reduceat(words, starts, dtype=np.int32).astype(np.float32) * self.scale
+        sums = [np.add.reduce(self.table.take(self._rows(each), 0), 0, np.int32) for each in sentences]
+        hidden = np.array(sums, np.float32) * self.scale
         if vectors is not None:
             hidden += product(np.column_stack([units(vectors), vectors.any(axis=1)]), self.meaning)
         odds = product(np.maximum(hidden, 0), self.output) + self.bias
         found: Array = 1 / (1 + np.exp(-np.maximum(odds, -30)))
         for label, cue in openers.REQUIRED.items():
-            for n in np.flatnonzero(found[:, label] > _FAINT).tolist():
-                found[n, label] *= bool(cue.search(sentences[n].replace("’", "'")))
+            for n, likelihood in enumerate(found[:, label].tolist()):
+                if likelihood > _FAINT and not cue.search(sentences[n].replace("’", "'")):
+                    found[n, label] = 0
         return found
 
     def need(self, request: Array) -> Array:
         """A vector of length 1, to compare with those of statements."""
         return units(units(request) @ self.needs)
 
-    def rows(self, sentence: str) -> list[int]:
-        """Never empty: every sentence has the feature for its start."""
-        return [row for row in map(self.vocabulary.get, features(sentence)) if row is not None]
+    def _rows(self, sentence: str) -> Array:
+        found = self._features(sentence)
+        found.discard(None)
+        return np.fromiter(found, np.intp, len(found))
 
 
 def load(path: Path) -> Classifier:
     with np.load(path) as stored:
         names = stored["vocabulary"].tobytes().decode().split("\n")
         floats = {name: stored[name].astype(np.float32) for name in FLOATS}
-        vocabulary = {name: row for row, name in enumerate(names)}
+        vocabulary = dict(zip(names, range(len(names)), strict=True))
         return Classifier(
             vocabulary, stored["table"], float(stored["scale"]), **floats, model=str(stored["model"])
         )

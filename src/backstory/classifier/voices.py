@@ -1,6 +1,5 @@
 """Voice: whether words are about the speaker's own life, and how long a role-play lasts."""
 
-from collections.abc import Iterable, Iterator
 from enum import IntEnum
 
 import numpy as np
@@ -33,13 +32,9 @@ def resumes(labels: Array) -> Array:
     return found
 
 
-def in_play(messages: Iterable[tuple[int, bool, bool]]) -> Iterator[bool]:
+def in_play(times: Array, opens: Array, leaves: Array) -> Array:
     """For each message of a conversation, given its time and whether it opens or leaves a role-play: is it in one?"""
-    left = before = 0
-    for at, opens, leaves in messages:
-        if opens:
-            left = MOST_MESSAGES
-        elif leaves or at - before > _PAUSE_MICROSECONDS:
-            left = 0
-        yield left > 0
-        left, before = left - 1, at
+    places, stops = np.arange(len(times)), leaves | (np.diff(times, prepend=0) > _PAUSE_MICROSECONDS)
+    opened = np.maximum.accumulate(np.where(opens, places, -MOST_MESSAGES))
+    found: Array = (places - opened < MOST_MESSAGES) & (np.maximum.accumulate(places * stops) <= opened)
+    return found

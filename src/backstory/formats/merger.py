@@ -51,7 +51,7 @@ class Merger:
         if not chat.exported:
             self._taken.add(name)
         tree = conversations.find(tx, name)
-        captured = tx.settings.capture and (tree is None or tree.capture)
+        captured = conversations.is_captured(tx, tree)
         if chat.exported:
             new = self._graft(tx, chat, tree, lines, captured)
         else:

@@ -18,9 +18,11 @@ from backstory.recall.engine import CACHE_BYTES, Engine
 from backstory.records import Backlog, Mode, Removal, Status
 from backstory.store import backups, census, encryption, jobs, migrations, scrubbing
 from backstory.store.locations import open_database
-from backstory.store.spaces import Record
+from backstory.store.spaces import Record, Space
 from backstory.text.redactor import Redactor
 from backstory.text.tokens import Counter
+
+_MODES = get_args(Mode)
 
 
 class Backstory:
@@ -95,17 +97,20 @@ class Backstory:
         """
         limits.checked_name(name, "the user's name")
         limits.checked_name(space, "the space's name")
-        if mode not in get_args(Mode):
+        if mode not in _MODES:
             raise InputError(f"the mode is {mode!r:.40}; use 'on', 'read' or 'off'")
+        memory = Memory(self._wiring, self._record.space(name, space), mode, self._included(include))
+        return memory if filters is None and metadata is None else memory._narrowed(filters, metadata)
+
+    def _included(self, include: Iterable[Memory]) -> list[Space]:
+        if include == ():
+            return []
         others = list(include) if isinstance(include, Iterable) else [include]
         if not all(isinstance(other, Memory) and other._wiring is self._wiring for other in others):
             raise InputError("include takes memories of this same store, such as store.user('handbook')")
-        included = [other._space for other in others if other.mode != "off"]
         if any(other._filter for other in others):
             raise InputError("an included memory cannot have filters of its own; give them to this call")
-        return Memory(self._wiring, self._record.space(name, space), mode, included)._narrowed(
-            filters, metadata
-        )
+        return [other._space for other in others if other.mode != "off"]
 
     def users(self) -> list[str]:
         return list(dict.fromkeys(space.user for space in self._record.spaces()))

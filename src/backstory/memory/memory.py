@@ -89,9 +89,10 @@ class Memory:
         metadata: Json | None = None,
     ) -> None:
         self._wiring = wiring
-        self._space = replace(space, includes=tuple(other for other in included if other != space))
+        others = tuple(other for other in dict.fromkeys(included) if other != space)
+        self._space = space if others == space.includes else replace(space, includes=others)
         self._mode = mode
-        self._spaces = list(dict.fromkeys([self._space, *included]))
+        self._spaces = [self._space, *others]
         self._filter, self._metadata = filter, metadata or {}
         self._redact = space.record.redact
         self._count = wiring.builder.counter or tokens.count
@@ -597,11 +598,17 @@ class Memory:
         if id is None and filter is None:
             raise InputError("say what to forget: give ids or filters")
         ids = [] if filter else [limits.checked_name(each, "the id") for each in (id, *more)]
-        with self._space.read() if preview else self._change() as tx:
-            doomed = selection.matching(tx, filter) if filter else selection.named(tx, ids)
+        if not preview:
+            self._require_on()
+        choose = partial(selection.matching, filter=filter) if filter else partial(selection.named, ids=ids)
+        with self._space.read() as tx:  # The long searches, while nobody waits.
+            doomed = choose(tx)
             removed = removal.describe(tx, doomed)
-            if preview:
-                return removed
+        if preview:
+            return removed
+        with self._change() as tx:
+            doomed = choose(tx, earlier=doomed.searches)
+            removed = removal.describe(tx, doomed)
             self._wiring.remove(tx, doomed)
         scrubbing.scrub(self._space.record)
         return removed
@@ -646,12 +653,16 @@ class Memory:
         Returns what that removed or, with `preview`, what it would.
         """
         arguments.check_retention(retention)
-        with self._space.read() if preview else self._change(create=True) as tx:
-            removed = removal.count(tx, selection.expired(tx, retention))
+        if not preview:
+            self._require_on()
+        with self._space.read() as tx:
+            foreseen = selection.expired(tx, retention)
             if preview:
-                return removed
+                return removal.count(tx, foreseen)
+        with self._change(create=True) as tx:
+            removed = removal.count(tx, selection.expired(tx, retention, foreseen.searches))
             tx.settings = replace(tx.settings, retention=retention)
-            self._wiring.sweep(tx)
+            self._wiring.sweep(tx, foreseen)
         scrubbing.scrub(self._space.record)
         return removed
 

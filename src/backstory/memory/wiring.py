@@ -22,7 +22,7 @@ from backstory.window.snapshots import SnapshotCache
 
 KINDS = (*JOBS, links.KIND, jobs.RETENTION, extraction.KIND, condenser.KIND)
 
-# Each sweep rewrites the file, so what expires close together goes together.
+# Each sweep encrypts the space afresh, so what expires close together goes together.
 _SWEEP_SHARE = 0.01
 _SWEEP_MOST = timedelta(hours=1)
 
@@ -86,17 +86,19 @@ class Wiring:
         totals: dict[str, Any] = {name: sum(getattr(each, name) for each in removed) for name in counted}
         return Removal(**totals)
 
-    def sweep(self, tx: Transaction) -> None:
+    def sweep(self, tx: Transaction, foreseen: Doomed) -> None:
         """Remove the messages that are past the space's retention, and schedule the next sweep."""
         now, retention = times.now(), tx.settings.retention
-        if (doomed := selection.expired(tx, retention)).messages:
+        if (doomed := selection.expired(tx, retention, foreseen.searches)).messages:
             self.remove(tx, doomed)
         if retention and (earliest := removal.earliest(tx)):
             soonest = now + min(retention * _SWEEP_SHARE, _SWEEP_MOST)
             jobs.schedule(tx, jobs.RETENTION, max(earliest + retention, soonest))
 
     def _expire(self, space: Space, job: Job) -> None:
+        with space.read() as tx:
+            foreseen = selection.expired(tx, tx.settings.retention)
         with space.write(create=False) as tx:
             jobs.advance(tx, job, job.last)
-            self.sweep(tx)
+            self.sweep(tx, foreseen)
         scrubbing.scrub(self.record)

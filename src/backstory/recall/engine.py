@@ -98,7 +98,7 @@ class Engine:
         with space.read() as tx:
             needed = index_jobs.missing(tx, recipes)
         if needed:
-            with space.write(create=False) as tx:
+            with space.write(create=False, synced=False) as tx:
                 for kind, first, last in index_jobs.missing(tx, recipes):
                     jobs.enqueue(tx, kind, first, last)
             space.record.committed()
@@ -119,7 +119,8 @@ class Engine:
         found, work = self._find(spaces, query, _enough_for(budget, count))
         pieces = handover.merged(work, [piece for _, piece in packer.offers(found)])
         quotes = Packer([*(item for item, _ in work), *found], query.text, query.now, count)
-        return quotes.fill(pieces, budget)
+        quotes.fill(pieces, budget)
+        return quotes.recalled()
 
     def query_for(self, message: Query, earlier: Sequence[Exchange]) -> Query | None:
         """What a chat's new message should search for; `None` for a greeting or thanks."""
@@ -156,10 +157,10 @@ class Engine:
             if requests.is_short(query.message or query.text):
                 budget, spare = min(budget, handover.TOKENS), min(spare, handover.TOKENS)
         quotes = Packer(unseen, query.text, query.now, count)
-        recalled = quotes.fill(pressing, budget)
-        if recalled.recall.tokens < spare and len(worthwhile) > len(pressing):
-            recalled = quotes.fill(worthwhile, spare)
-        return recalled
+        quotes.fill(pressing, budget)
+        if quotes.tokens < spare and len(worthwhile) > len(pressing):
+            quotes.fill(worthwhile, spare)
+        return quotes.recalled()
 
     def holders(self, space: Space, text: str) -> list[int]:
         """The `seq` of each source that has all of these words."""
@@ -167,11 +168,16 @@ class Engine:
             return view.index.holders(text)
 
     def facts(
-        self, space: Space, now: datetime, speaker: str | None = None, filter: Filter | None = None
+        self,
+        space: Space,
+        now: datetime,
+        speaker: str | None = None,
+        filter: Filter | None = None,
+        tokens: int | None = None,
     ) -> list[Fact]:
         """What the profile is chosen from, best first."""
         with self.finder.view(space, filtered=bool(filter)) as view:
-            best = choice.for_profile(view, view.matching(filter), speaker)
+            best = choice.for_profile(view, view.matching(filter), speaker, tokens)
             with space.read() as tx:
                 found = records.read(tx, view, best) if best and tx.space == view.space else {}
                 return records.holding(tx, found.values(), now) if found else []
@@ -194,11 +200,11 @@ class Engine:
             rows = view.index.rows(seq for number, seq in quoted if number == view.space)
             if (view.index["visible"][rows] & ~view.live[rows]).any():
                 return True
-            hidden = view.ownership.dismissed & np.isin(view.statements.sources, rows)
-            if not hidden.any():
+            hidden = np.flatnonzero(view.ownership.dismissed)
+            if not len(hidden) or not len(hidden := hidden[np.isin(view.statements.sources[hidden], rows)]):
                 return False
             with space.read() as tx:
-                facts = records.read(tx, view, np.flatnonzero(hidden).tolist()).values()
+                facts = records.read(tx, view, hidden.tolist()).values()
             return any(" ".join(fact.text.split()) in profile for fact in facts)
 
     def _find(self, spaces: Sequence[Space], query: Query, wanted: Wanted) -> Findings:

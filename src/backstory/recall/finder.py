@@ -26,6 +26,7 @@ from backstory.recall.rank.selection import Wanted
 from backstory.recall.work import clutter, handover, requests
 from backstory.store import branches, conversations
 from backstory.store.spaces import Space
+from backstory.text import forgetting
 from backstory.text.cues import Cue
 
 
@@ -51,7 +52,7 @@ class Finder:
         with self._cache.hold(space) as slot, np.errstate(invalid="ignore"):
             with space.read() as tx:
                 if opening := not slot.view.follows(tx):
-                    slot.view = View(tx.space, tx.epoch)
+                    slot.view = View(tx.space, tx.epoch, space)
                 view = slot.view
                 changed = view.update(tx, model, thorough=thorough)
                 if filtered:
@@ -62,14 +63,16 @@ class Finder:
                 at_work = handover.working(view.index, space.name)[view.statements.sources]
                 view.withhold(
                     {
-                        n: self._covered(space, view, n, request)
+                        n: view.covered(n, partial(self._covered, space, view, n, request))
                         for n, request in requests.items()
-                        if withheld.is_about_memory(request.text, at_work=at_work[n])
+                        if forgetting.is_request(request.text, at_work=at_work[n])
                     }
                 )
             yield view
-        if outdated or tx.damaged:
-            self._on_outdated(space, tx.damaged)
+        if not (damaged := tx.damaged or view.pages.damaged):
+            view.coverage.save(space)
+        if damaged or outdated:
+            self._on_outdated(space, damaged)
 
     def find(self, space: Space, query: Query, wanted: Wanted) -> Findings:
         """The best sources, and what comes with them."""
@@ -100,23 +103,16 @@ class Finder:
         return self.vector(query, in_first_person(query.text, view.index)) if embedded else None
 
     def _covered(self, space: Space, view: View, statement: int, request: Fact) -> Array:
-        # Only earlier sources count, so the answer stands once the background work has passed the request.
-        key = (request.key, request.span)
+        def ask(subject: str) -> Question:
+            model, sentence = self._embedder.model(), self._embedder.sentence(subject)
+            view.coverage.doubtful |= bool(model and not sentence)
+            return Question(subject, request.source.at, view, model, sentence)
+
         seq = request.source.seq
-        state = (min(view.vectors_reach, seq), min(view.statements.reach, seq), view.index.hidden)
-        if view.covered.get(key, (None,))[0] != state:
-
-            def ask(subject: str) -> Question:
-                model = self._embedder.model()
-                return Question(subject, request.source.at, view, model, self._embedder.sentence(subject))
-
-            with space.read() as tx:
-                absent = branches.absent(tx, [request.source.group])
-            gap = max(
-                (n.seq for n in absent if n.forgotten and n.origin == "user" and n.seq < seq), default=0
-            )
-            view.covered[key] = state, withheld.covered(view, statement, request, ask, gap)
-        return view.covered[key][1]
+        with space.read() as tx:
+            absent = branches.absent(tx, [request.source.group])
+        gap = max((n.seq for n in absent if n.forgotten and n.origin == "user" and n.seq < seq), default=0)
+        return withheld.covered(view, statement, request, ask, gap)
 
     def _work(
         self, space: Space, view: View, live: Array, query: Query, group: int, wanted: Wanted

@@ -1,7 +1,5 @@
 """Reads the ranked sources' words and metadata from the record."""
 
-from dataclasses import replace
-
 from backstory.metadata import filters
 from backstory.recall.index.view import View
 from backstory.recall.query import Query, allows
@@ -38,7 +36,7 @@ def read(space: Space, view: View, ranked: list[Ranked], query: Query) -> list[F
             live = set(view.index["seq"][rows[view.live[rows]]].tolist())
             found = [item for item in found if item.source.seq in live and allows(query, item.source)]
         found = [item for item in _with_metadata(tx, found) if filters.matches(query.filter, item.metadata)]
-    return [item if query.explain or not item.signals else replace(item, signals={}) for item in found]
+    return [item if query.explain or not item.signals else item._replace(signals={}) for item in found]
 
 
 def _with_metadata(tx: Transaction, found: list[Found]) -> list[Found]:
@@ -46,7 +44,7 @@ def _with_metadata(tx: Transaction, found: list[Found]) -> list[Found]:
     labels = metadata.fetch(tx, (item.source.seq for item in found))
     for position, item in enumerate(found):
         if owner := owners.get(item.source.group):
-            found[position] = replace(item, metadata=owner.metadata, document=owner.name)
+            found[position] = item._replace(metadata=owner.metadata, document=owner.name)
         elif item.source.seq in labels:
-            found[position] = replace(item, metadata=labels[item.source.seq])
+            found[position] = item._replace(metadata=labels[item.source.seq])
     return found

@@ -27,6 +27,8 @@ class Tree(NamedTuple):
     """The `seq` of the live branch's last message, not counting asides."""
     capture: bool
     title: str | None = None
+    forgotten: bool = False
+    """Whether its name and title are gone from the store."""
 
 
 def new_name() -> str:
@@ -35,7 +37,7 @@ def new_name() -> str:
 
 def find(tx: Transaction, name: str) -> Tree | None:
     rows = _select(tx, "name_hash = ?", tx.vault.hash(name))
-    return _tree(tx, rows[0])._replace(name=name) if rows else None
+    return _tree(tx, rows[0], name) if rows else None
 
 
 def fetch(tx: Transaction, seqs: Iterable[int]) -> dict[int, Tree]:
@@ -48,15 +50,18 @@ def every(tx: Transaction) -> list[Tree]:
 
 def ensure(tx: Transaction, name: str, title: str | None = None) -> Tree:
     """The conversation of that name, created if there is none. A `title` replaces the one it has."""
-    name_hash = tx.vault.hash(name)
-    rows = _select(tx, "name_hash = ?", name_hash)
-    tree = _tree(tx, rows[0]) if rows else Tree(tx.allocate(), name, None, True)
-    if not rows or rows[0][3] is None or title not in (None, tree.title):
-        tree = tree._replace(name=name, title=title)
+    return ensured(tx, find(tx, name), name, title)
+
+
+def ensured(tx: Transaction, found: Tree | None, name: str, title: str | None = None) -> Tree:
+    """`ensure`, given what `find` returned."""
+    tree = found or Tree(tx.allocate(), name, None, True)
+    if not found or tree.forgotten or title not in (None, tree.title):
+        tree = tree._replace(title=title, forgotten=False)
         tx.db.run(
             "INSERT INTO conversations (space, seq, name_hash, body) VALUES (?, ?, ?, ?) "
             "ON CONFLICT (space, seq) DO UPDATE SET body = excluded.body",
-            *(tx.space, tree.seq, name_hash, tx.vault.pack([name, title])),
+            *(tx.space, tree.seq, tx.vault.hash(name), tx.vault.pack([name, title])),
         )
     return tree
 
@@ -86,7 +91,10 @@ def set_capture(tx: Transaction, name: str, capture: bool) -> None:
 
 def captures(tx: Transaction, name: str | None) -> bool:
     """Whether the owner lets new messages be stored in this space, and in this conversation of it."""
-    tree = None if name is None else find(tx, name)
+    return is_captured(tx, None if name is None else find(tx, name))
+
+
+def is_captured(tx: Transaction, tree: Tree | None) -> bool:
     return tx.settings.capture and (tree is None or tree.capture)
 
 
@@ -133,7 +141,7 @@ def _select(tx: Transaction, where: str, *parameters: object) -> list[Row]:
 
 
 @damage.decodes
-def _tree(tx: Transaction, row: Row) -> Tree:
+def _tree(tx: Transaction, row: Row, asked: str = "") -> Tree:
     seq, head, capture, body = row
-    name, title = ("", None) if body is None else tx.vault.unpack(body)  # A forgotten one has no name.
-    return Tree(seq, name, head, bool(capture), title)
+    name, title = (asked, None) if body is None else tx.vault.unpack(body)  # A forgotten one has no name.
+    return Tree(seq, name, head, bool(capture), title, body is None)

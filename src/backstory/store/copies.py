@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
-from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from backstory.chat import parser
@@ -40,13 +40,11 @@ class Holder(NamedTuple):
     """Anywhere else."""
 
 
-def holders(tx: Transaction, wording: Wording) -> Iterator[Holder]:
-    [(last,)] = tx.db.run("SELECT last_seq FROM spaces WHERE space = ?", tx.space)
-    for first in range(1, last + 1, _PAGE):
+def holders(tx: Transaction, wording: Wording, seqs: range) -> Iterator[Holder]:
+    for first in seqs[::_PAGE]:
+        last = min(first + _PAGE, seqs.stop) - 1
         for select in _BODIES:
-            for seq, id, kind, body in tx.db.run(
-                f"{select} BETWEEN ? AND ?", tx.space, first, first + _PAGE - 1
-            ):
+            for seq, id, kind, body in tx.db.run(f"{select} BETWEEN ? AND ?", tx.space, first, last):
                 try:
                     text = "\n".join(parser.strings(_if_matching(tx, wording, body)))
                 except StoreError:
@@ -54,6 +52,12 @@ def holders(tx: Transaction, wording: Wording) -> Iterator[Holder]:
                 if text:
                     quoted = wording.found_in("\n".join(quotes.quoted(text)))
                     yield Holder(seq, id, kind, quoted, wording.found_in(quotes.unquoted(text)))
+
+
+def _seqs(tx: Transaction, first: int = 1) -> range:
+    """All that a space has recorded, from `first` on. The transaction on another's space does not know its end."""
+    [(last,)] = tx.db.run("SELECT coalesce(max(last_seq), 0) FROM spaces WHERE space = ?", tx.space)
+    return range(first, last + 1)
 
 
 @damage.decodes
@@ -64,15 +68,35 @@ def _if_matching(tx: Transaction, wording: Wording, body: bytes) -> Any:
 
 
 class Search:
-    """A search for the words of the sources `seqs`. What they only quote is not theirs."""
+    """A search for the words of the sources `seqs`. What they only quote is not theirs.
+
+    It reads whole spaces, which a write has no time for. So it is made in a read, and `resumed` in the write, where
+    it reads only what has been added since.
+    """
 
     def __init__(self, tx: Transaction, seqs: Sequence[int]) -> None:
         self._tx, self._seqs = tx, seqs
         self._replies: set[int] = set()
+        self._worded: Wording | None = None
+        self._held: dict[int, tuple[int, list[Holder]]] = {}
+        """By space: the first `seq` that has not been read, and the holders before it."""
+        self._pasted: dict[int, tuple[int, set[int]]] = {}
+        """By space: the last receipt that has been read, and the conversations found up to it."""
 
-    @cached_property
+    @classmethod
+    def resumed(cls, tx: Transaction, seqs: Sequence[int], earlier: Iterable["Search"]) -> "Search":
+        """One of the `earlier` searches, if it is for the same sources and the space has only grown. Or a new one."""
+        state = attrgetter("space", "epoch", "revision")
+        for search in earlier:
+            if search._seqs == seqs and state(search._tx) == state(tx):
+                search._tx = tx
+                return search
+        return cls(tx, seqs)
+
+    @property
     def _wording(self) -> Wording:
-        return Wording(self._texts())
+        self._worded = self._worded or Wording(self._texts())
+        return self._worded
 
     def _texts(self) -> Iterator[tuple[int, str]]:
         for start in range(0, len(self._seqs), _PAGE):
@@ -83,17 +107,20 @@ class Search:
                 if source.kind == "note":  # A brief puts it on one line.
                     yield source.seq, " ".join(text.split())
 
-    @cached_property
-    def _holders(self) -> list[Holder]:
-        own = set(self._seqs)
-        found = holders(self._tx, self._wording) if self._wording.owners else ()
-        return sorted((each for each in found if each.seq not in own), key=lambda each: each.seq)
+    def _holders(self, tx: Transaction) -> list[Holder]:
+        first, found = self._held.get(tx.space, (1, []))
+        if self._wording.owners and (unread := _seqs(tx, first)):
+            own = set(self._seqs if tx is self._tx else ())
+            new = (each for each in holders(tx, self._wording, unread) if each.seq not in own)
+            found = found + sorted(new, key=lambda each: each.seq)
+            self._held[tx.space] = unread.stop, found
+        return found
 
     def quoting(self) -> list[Holder]:
         """The messages and notes with a quote that can only have come from these sources."""
         found: list[Holder] = []
         stated: set[Phrase] = set()
-        for holder in self._holders:
+        for holder in self._holders(self._tx):
             firsts = (min(self._wording.owners[phrase]) for phrase in holder.quoted - stated)
             if holder.kind in ("message", "note") and any(first < holder.seq for first in firsts):
                 found.append(holder)
@@ -102,12 +129,13 @@ class Search:
 
     def keeping(self, named: Set[int]) -> list[Holder]:
         """All that holds the words, unless they are a stock phrase of a reply that is not among the `named`."""
-        return self._telling(self._holders, named)
+        return self._telling(self._holders(self._tx), named)
 
     def elsewhere(self, named: Set[int]) -> list[Holder]:
         """The same, in the spaces that read this one."""
-        readers = inclusions.readers(self._tx) if self._wording.owners else []
-        return self._telling([each for tx in readers for each in holders(tx, self._wording)], named)
+        return self._telling(
+            [each for tx in inclusions.readers(self._tx) for each in self._holders(tx)], named
+        )
 
     def _telling(self, found: list[Holder], named: Set[int]) -> list[Holder]:
         counts = Counter(phrase for holder in found for phrase in holder.stated)
@@ -120,14 +148,19 @@ class Search:
 
     def pasted(self, spaces: Iterable[Transaction]) -> set[tuple[int, int]]:
         """The conversations, each with its space, into whose requests an application pasted the words."""
-        found = set()
-        for tx in spaces:
-            for key in tx.db.run(
-                "SELECT DISTINCT space, conversation FROM receipts WHERE space = ?", tx.space
-            ):
-                pieces = tx.db.run("SELECT body FROM pieces WHERE space = ? AND conversation = ?", *key)
-                if any(self._is_in(tx, body) for (body,) in pieces):
-                    found.add(key)
+        return {(tx.space, conversation) for tx in spaces for conversation in self._pasted_in(tx)}
+
+    def _pasted_in(self, tx: Transaction) -> set[int]:
+        read, found = self._pasted.get(tx.space, (0, set()))
+        sql = "SELECT conversation, max(number) FROM receipts WHERE space = ? AND number > ? GROUP BY conversation"
+        for conversation, latest in tx.db.run(sql, tx.space, read):
+            pieces = tx.db.run(
+                "SELECT body FROM pieces WHERE space = ? AND conversation = ?", tx.space, conversation
+            )
+            if any(self._is_in(tx, body) for (body,) in pieces):
+                found.add(conversation)
+            read = max(read, latest)
+        self._pasted[tx.space] = read, found
         return found
 
     def _is_in(self, tx: Transaction, body: bytes) -> bool:
@@ -146,7 +179,7 @@ class Search:
 def unsaid(tx: Transaction, phrases: Set[str]) -> set[str]:
     """The phrases that the space holds nowhere, or only in quotes."""
     missing = set(phrases)
-    for holder in holders(tx, Wording(enumerate(phrases))) if phrases else ():
+    for holder in holders(tx, Wording(enumerate(phrases)), _seqs(tx)) if phrases else ():
         missing.difference_update(map(from_bytes, holder.stated))
         if not missing:
             break

@@ -1,7 +1,7 @@
 """The interface that SQLite and PostgreSQL both implement.
 
-Statements use `?` for a parameter and `IN (??)` for a list of integers or strings, and otherwise only SQL
-that SQLite and PostgreSQL share.
+Statements use `?` for a parameter and `IN (??)` for a list of integers or strings, may end in `FOR UPDATE`
+to lock the rows that they read, and otherwise use only SQL that SQLite and PostgreSQL share.
 """
 
 from collections.abc import Iterable, Sequence

@@ -10,9 +10,11 @@ from backstory.store import (
     documents,
     messages,
     metadata,
+    migrations,
     notes,
     schema,
     sources,
+    transfer,
 )
 from backstory.store.spaces import Record, Transaction
 from backstory.store.sqlite import SQLite
@@ -46,6 +48,8 @@ def faults(record: Record) -> Iterator[str]:
         with record.database.read() as db:
             if isinstance(record.database, SQLite) and db.run("PRAGMA integrity_check(1)") != [("ok",)]:
                 yield "the file's structure is damaged"
+            for table in transfer.tables(len(migrations.MIGRATIONS)):
+                db.run(f"SELECT {', '.join(table.columns)} FROM {table.name} LIMIT 0")
             access.every(db)
         for space in record.spaces():
             with space.read() as tx:

@@ -53,14 +53,13 @@ class PostponedError(Exception):
 def enqueue(tx: Transaction, kind: str, first: int, last: int, *, subject: int = 0) -> None:
     """Queue work on a range of `seq`, by extending the job before it unless that one is failing."""
     waiting = tx.db.run(
-        "SELECT id FROM jobs WHERE space = ? AND kind = ? AND subject = ? AND attempts = 0 "
-        "AND first_seq <= ? AND last_seq < ? ORDER BY last_seq DESC LIMIT 1",
+        "SELECT last_seq, id FROM jobs WHERE space = ? AND kind = ? AND subject = ? AND attempts = 0 "
+        "AND first_seq <= ? AND last_seq < ?",
         *(tx.space, kind, subject, first, first),
     )
     if waiting:
-        tx.db.run(
-            f"UPDATE jobs SET last_seq = ? WHERE {_THIS_JOB}", last, tx.space, kind, subject, *waiting[0]
-        )
+        _, id = max(waiting)
+        tx.db.run(f"UPDATE jobs SET last_seq = ? WHERE {_THIS_JOB}", last, tx.space, kind, subject, id)
     else:
         tx.db.run(
             "INSERT INTO jobs (space, kind, subject, id, first_seq, last_seq, due) "
@@ -126,13 +125,17 @@ def claim(record: Record, kinds: Collection[str]) -> tuple[Space, Job] | None:
 
 def advance(tx: Transaction, job: Job, through: int) -> None:
     """Record that the job is done up to `through`. Call it in the write that stores the results."""
-    if tx.space != job.space or not tx.db.run(
-        "UPDATE jobs SET first_seq = ?, due = ?, lease = NULL, attempts = 0, error = NULL "
-        f"WHERE {_THIS_JOB} AND lease = ? RETURNING 1",
-        *(through + 1, _now(), *job.key, job.lease),
+    leased, mine = f"{_THIS_JOB} AND lease = ?", (*job.key, job.lease)
+    if tx.space != job.space:
+        raise LeaseLostError
+    if tx.db.run(f"DELETE FROM jobs WHERE {leased} AND last_seq <= ? RETURNING 1", *mine, through):
+        return
+    if not tx.db.run(
+        f"UPDATE jobs SET first_seq = ?, due = ?, lease = NULL, attempts = 0, error = NULL WHERE {leased} "
+        "RETURNING 1",
+        *(through + 1, _now(), *mine),
     ):
         raise LeaseLostError
-    tx.db.run(f"DELETE FROM jobs WHERE {_THIS_JOB} AND first_seq > last_seq", *job.key)
 
 
 def fail(db: Connection, job: Job, reason: str) -> None:

@@ -1,33 +1,36 @@
 """Each space's keys, and the store's key, which wraps them.
 
-A space's secret is 64 random bytes: one half keys its hashes, and the other encrypts its bodies. If the store has no
-key, the secret lies beside them. It then protects nothing, but lets `scrubbing.py` destroy what was deleted.
+A space's secret is a row of 32-byte keys. The first keys its hashes, the second encrypts its bodies, and any others
+open the bodies that a scrub has yet to reach. If the store has no key, the secret lies beside them. It then protects
+nothing, but lets `scrubbing.py` destroy what was deleted.
 """
 
 import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from backstory.errors import EncryptionError, InputError
 from backstory.store import damage
 from backstory.store.database import Connection
-from backstory.text.codec import from_bytes, to_bytes, to_json
+from backstory.text.codec import from_json, to_bytes, to_json
 
-_SECRET_BYTES = 64
+KEY_BYTES = 32
+SECRET_BYTES = 2 * KEY_BYTES
 _NONCE_BYTES = 12
-_UNWRAPPED = (
-    b"\x02"  # Before a secret that no key wraps. Format 1 had no such mark, and left the bodies in the clear.
-)
+# Before a secret that no key wraps. Format 1 had no such mark, and left the bodies in the clear.
+_UNWRAPPED = b"\x02"
 
 
 class _Cipher:
     """AES-256-GCM with a random nonce."""
 
     def __init__(self, key: bytes) -> None:
-        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-
         self._aead = AESGCM(key)
 
     def seal(self, data: bytes) -> bytes:
@@ -35,8 +38,6 @@ class _Cipher:
         return nonce + self._aead.encrypt(nonce, data, None)
 
     def open(self, data: bytes, failure: str) -> bytes:
-        from cryptography.exceptions import InvalidTag
-
         try:
             return self._aead.decrypt(data[:_NONCE_BYTES], memoryview(data)[_NONCE_BYTES:], None)
         except (InvalidTag, ValueError):
@@ -47,9 +48,10 @@ class Vault:
     """One space's keyed hash and cipher. Unless it is `encrypted`, `seal` and `open` change nothing."""
 
     def __init__(self, secret: bytes, *, encrypted: bool) -> None:
-        self.secret = secret
-        self._hasher = hashlib.blake2b(key=secret[:32], digest_size=8)
-        self._cipher = _Cipher(secret[32:]) if encrypted else None
+        self.keys = [secret[at : at + KEY_BYTES] for at in range(0, len(secret), KEY_BYTES)]
+        self._hasher = hashlib.blake2b(key=self.keys[0], digest_size=8)
+        self._cipher = _Cipher(self.keys[1]) if encrypted else None
+        self._retiring = [_Cipher(key) for key in self.keys[2:]]
 
     def hash(self, value: str | bytes) -> int:
         hasher = self._hasher.copy()
@@ -60,16 +62,17 @@ class Vault:
         return self._cipher.seal(data) if self._cipher else data
 
     def open(self, body: bytes) -> bytes:
-        if not self._cipher:
-            return body
-        return self._cipher.open(body, f"stored data was altered or damaged; {damage.ADVICE}")
+        for cipher in self._retiring:
+            with suppress(EncryptionError):
+                return cipher.open(body, _ALTERED)
+        return self._cipher.open(body, _ALTERED) if self._cipher else body
 
     def pack(self, value: object) -> bytes:
         return self.seal(to_json(value))
 
     @damage.decodes
     def unpack(self, body: bytes) -> Any:
-        return json.loads(from_bytes(self.open(body)))
+        return from_json(self.open(body))
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ class StoreKey:
         return cls(cipher, header)
 
     def new_secret(self) -> bytes:
-        return self.wrap(os.urandom(_SECRET_BYTES))
+        return self.wrap(os.urandom(SECRET_BYTES))
 
     def wrap(self, secret: bytes) -> bytes:
         return self._cipher.seal(secret) if self._cipher else _UNWRAPPED + secret
@@ -109,15 +112,18 @@ class StoreKey:
     def vault(self, wrapped: bytes) -> Vault:
         if self._cipher:
             return Vault(self._cipher.open(wrapped, _CHANGED), encrypted=True)
-        if len(wrapped) not in (_SECRET_BYTES, _SECRET_BYTES + len(_UNWRAPPED)):
+        if len(wrapped) == SECRET_BYTES:
+            return Vault(wrapped, encrypted=False)
+        if len(wrapped) < SECRET_BYTES or len(wrapped) % KEY_BYTES != len(_UNWRAPPED):
             raise EncryptionError(_CHANGED)
-        return Vault(wrapped[-_SECRET_BYTES:], encrypted=len(wrapped) > _SECRET_BYTES)
+        return Vault(wrapped[len(_UNWRAPPED) :], encrypted=True)
 
     def confirm(self, connection: Connection) -> None:
         if stored_header(connection) != self.header:
             raise EncryptionError(_CHANGED)
 
 
+_ALTERED = f"stored data was altered or damaged; {damage.ADVICE}"
 _CHANGED = "the store's encryption key was changed while it was open here; open it again with the new key"
 
 

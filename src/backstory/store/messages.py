@@ -4,8 +4,8 @@ A row with no `depth` is an aside, such as a system prompt: it is never another 
 `body` was forgotten, and stays only so that a client's resend is recognised.
 """
 
-import secrets
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ class MessageRow(NamedTuple):
 
 def new_ids(count: int) -> list[str]:
     # A batch shares its random part, so that its rows land together in the index on ids.
-    batch = secrets.token_hex(7)
+    batch = os.urandom(7).hex()
     return [f"m{batch}{position:02x}" for position in range(count)]
 
 
@@ -106,7 +106,8 @@ def add(
     title: str | None = None,
 ) -> list[Message]:
     """Append the messages whose retry keys are new, and return a `Message` for each one given."""
-    if not batch or not conversations.captures(tx, conversation):
+    tree = conversations.find(tx, conversation)
+    if not batch or not conversations.is_captured(tx, tree):
         return unrecorded(batch, conversation, at)
     batch = as_known(tx, batch)
     known = by_key(tx, conversation, [parsed.key for parsed in batch if parsed.key is not None])
@@ -122,8 +123,9 @@ def add(
                 f"messages[{position}]: the id {parsed.key!r} already names another message of conversation "
                 f"{conversation!r}; give each message its own id, or rewind to edit"
             )
-    tree = conversations.ensure(tx, conversation, title) if new else None
-    added = append(tx, tree, list(new.values()), at) if tree else []
+    added = (
+        append(tx, conversations.ensured(tx, tree, conversation, title), [*new.values()], at) if new else []
+    )
     if len(added) == len(batch):
         return added
 
@@ -232,6 +234,17 @@ def first_spoken(tx: Transaction, conversation: int, first: int, last: int, coun
     )
 
 
+def unanswered(tx: Transaction, conversation: int, before: int, count: int) -> Iterator[str | None]:
+    """Who said each of the `count` live messages before a `seq`, latest first; nothing unless all are users'."""
+    latest = (
+        f"FROM messages WHERE space = ? AND conversation = ? AND seq < ? AND {LIVE} AND body IS NOT NULL "
+        "ORDER BY seq DESC LIMIT ?"
+    )
+    given = (tx.space, conversation, before, count)
+    if not tx.db.run(f"SELECT 1 FROM (SELECT origin {latest}) m WHERE origin <> 'user' LIMIT 1", *given):
+        yield from (bodies.unpack(tx, body).speaker for (body,) in tx.db.run(f"SELECT body {latest}", *given))
+
+
 def listed(
     tx: Transaction,
     conversation: str | None,
@@ -293,15 +306,16 @@ def select(tx: Transaction, where: str, *parameters: object) -> list[MessageRow]
         "SELECT m.seq, m.conversation, m.id, m.origin, m.at, m.utc_offset, m.recorded, m.dated, "
         "m.retired = 1 OR m.withdrawn IS NOT NULL, "
         "(SELECT p.id FROM messages p WHERE p.space = m.space AND p.seq = m.parent), "
-        "(SELECT r.id FROM receipts r WHERE r.space = m.space AND r.number = m.receipt), m.body "
+        "(SELECT r.id FROM receipts r WHERE r.space = m.space AND r.number = m.receipt), "
+        "(SELECT d.body FROM metadata d WHERE d.space = m.space AND d.source = m.seq), m.body "
         f"FROM messages m WHERE m.space = ? AND m.body IS NOT NULL AND {where}",
         *(tx.space, *parameters),
     )
     rows.sort()  # With ORDER BY, SQLite walks the whole space in order rather than use a narrower index.
     trees = conversations.fetch(tx, (row[1] for row in rows)) if rows else {}
-    labels = metadata.fetch(tx, (row[0] for row in rows)) if rows else {}
     found = []
-    for seq, conversation, id, origin, at, offset, recorded, dated, retired, parent, receipt, body in rows:
+    for seq, conversation, id, origin, at, offset, recorded, dated, retired, *joined, body in rows:
+        parent, receipt, labels = joined
         role, speaker, text, key, chat, words = bodies.unpack(tx, body)
         message = Message(
             id=id,
@@ -316,7 +330,7 @@ def select(tx: Transaction, where: str, *parameters: object) -> list[MessageRow]
             retired=bool(retired),
             parent=parent,
             receipt=receipt,
-            metadata=labels.get(seq, {}),
+            metadata={} if labels is None else tx.vault.unpack(labels),
         )
         found.append(MessageRow(seq, conversation, message, chat, key, words))
     return found

@@ -5,11 +5,14 @@ and text, with everything derived from it, is only ever in a column called `body
 Times are microseconds since 1970, UTC. `seq` counts everything that a space has recorded, across tables.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 
 from backstory.store.database import Connection, Row
 
-_BATCH_BYTES = 2**20
+_BATCH_ROWS = 400
+_BATCH_BYTES = 2**19
 
 # Each table that holds a space's rows, with the rest of its primary key if it has a `body`.
 TABLES: dict[str, tuple[str, ...]] = {
@@ -43,24 +46,32 @@ def change_bodies(
     db: Connection, table: str, columns: tuple[str, ...], space: int, change: Callable[[bytes], bytes]
 ) -> None:
     """Pass each of a space's bodies in one table through `change`."""
+    after: Row | None = ()
+    while after is not None:
+        after = change_batch(db, table, columns, space, change, after)
+
+
+def change_batch(
+    db: Connection,
+    table: str,
+    columns: tuple[str, ...],
+    space: int,
+    change: Callable[[bytes], bytes],
+    after: Row,
+) -> Row | None:
+    """The same for a few bodies, from the first or `after` a key. Returns the last one's key, unless none follows."""
     key, marks = ", ".join(columns), ", ".join("?" * len(columns))
-    rows = f"FROM {table} WHERE space = ? AND body IS NOT NULL"
-    for batch in _batches(db.run(f"SELECT length(body), {key} {rows} ORDER BY {key}", space)):
-        span = f"({key}) >= ({marks}) AND ({key}) <= ({marks})"
-        found = db.run(f"SELECT body, space, {key} {rows} AND {span}", space, *batch[0][1:], *batch[-1][1:])
-        # Forgetting in another space may blank a receipt meanwhile.
-        update = f"UPDATE {table} SET body = ? {where(columns)} AND body IS NOT NULL"
-        db.run_many(update, [(change(body), *row) for body, *row in found])
-
-
-def _batches(rows: list[Row]) -> Iterator[list[Row]]:
-    """Each row starts with its size."""
-    start = size = 0
-    for end, row in enumerate(rows, 1):
-        size += row[0]
-        if size >= _BATCH_BYTES or end == len(rows):
-            yield rows[start:end]
-            start, size = end, 0
+    rows = f"FROM {table} WHERE space = ? AND body IS NOT NULL" + f" AND ({key}) > ({marks})" * bool(after)
+    ahead = db.run(f"SELECT length(body), {key} {rows} ORDER BY {key} LIMIT {_BATCH_ROWS + 1}", space, *after)
+    if not ahead:
+        return None
+    sizes = list(accumulate(row[0] for row in ahead[:_BATCH_ROWS]))
+    last = ahead[bisect_left(sizes, _BATCH_BYTES, hi=len(sizes) - 1)][1:]
+    found = db.run(f"SELECT body, space, {key} {rows} AND ({key}) <= ({marks})", space, *after, *last)
+    # Forgetting in another space may blank a receipt meanwhile.
+    update = f"UPDATE {table} SET body = ? {where(columns)} AND body IS NOT NULL"
+    db.run_many(update, [(change(body), *row) for body, *row in found])
+    return None if last == ahead[-1][1:] else last
 
 
 def where(columns: tuple[str, ...]) -> str:

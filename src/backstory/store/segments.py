@@ -1,11 +1,13 @@
 """The `segments` table: parts of the indexes. Each covers a range of `seq`, and can be rebuilt from it."""
 
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 from backstory.errors import StoreError
 from backstory.store import damage
+from backstory.store.database import Row
 from backstory.store.keys import Vault
 from backstory.store.spaces import Transaction
 
@@ -39,14 +41,28 @@ def newest(tx: Transaction, kind: str, count: int) -> list[Extent]:
 
 def read(tx: Transaction, kind: str, extent: Extent) -> bytes | None:
     """`None` if it is damaged, which is noted in `tx.damaged`."""
+    rows: list[Row] = []
     with suppress(StoreError):
-        for body, stored in tx.db.run(
-            f"SELECT body, checksum {_OF_KIND} AND first_seq = ?", tx.space, kind, extent.first
+        rows = tx.db.run(f"SELECT body, checksum {_OF_KIND} AND first_seq = ?", tx.space, kind, extent.first)
+    return _opened(tx, kind, extent, *(rows[0] if rows else (None, None)))
+
+
+def read_many(tx: Transaction, kind: str, recipe: str, firsts: Iterable[int]) -> dict[int, bytes]:
+    """The sound segments of this recipe that start at these values of `seq`, by their start."""
+    sql = f"SELECT first_seq, last_seq, body, checksum {_OF_KIND} AND first_seq IN (??) AND recipe = ?"
+    return {
+        first: data
+        for first, last, body, stored in tx.db.run(sql, tx.space, kind, list(firsts), recipe)
+        if (data := _opened(tx, kind, Extent(first, last, recipe), body, stored))
+    }
+
+
+def _opened(tx: Transaction, kind: str, extent: Extent, body: object, stored: object) -> bytes | None:
+    with suppress(StoreError):
+        if isinstance(body, bytes) and stored == checksum(
+            tx.vault, kind, extent, data := tx.vault.open(body)
         ):
-            if isinstance(body, bytes) and stored == checksum(
-                tx.vault, kind, extent, data := tx.vault.open(body)
-            ):
-                return data
+            return data
     tx.damaged = True
     return None
 

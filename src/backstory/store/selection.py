@@ -1,6 +1,9 @@
-"""Decides what a removal deletes: what was asked for, and all that derives from it or quotes it."""
+"""Decides what a removal deletes: what was asked for, and all that derives from it or quotes it.
 
-from collections.abc import Callable, Collection, Iterable
+Given the searches that the same choice made in an `earlier` transaction, each function reads only what is newer.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import NamedTuple
@@ -60,7 +63,7 @@ class Doomed:
         return sorted([*self.messages, *self.notes, *self.sections])
 
 
-def named(tx: Transaction, ids: Iterable[str]) -> Doomed:
+def named(tx: Transaction, ids: Iterable[str], earlier: Sequence[copies.Search] = ()) -> Doomed:
     """The messages, notes, conversations and documents with these ids or names, and what derives from them."""
     doomed = Doomed()
     seqs = []
@@ -76,25 +79,28 @@ def named(tx: Transaction, ids: Iterable[str]) -> Doomed:
             doomed.documents.add(document.seq)
         else:
             raise NotFoundError(f"this memory has no message, note, conversation or document {id!r:.80}")
-    return _with_quotes(tx, doomed, seqs)
+    return _with_quotes(tx, doomed, seqs, earlier)
 
 
-def matching(tx: Transaction, filter: Filter) -> Doomed:
+def matching(tx: Transaction, filter: Filter, earlier: Sequence[copies.Search] = ()) -> Doomed:
     """The messages, notes and documents whose metadata the filter matches, and what derives from them."""
 
     def of(table: str) -> list[int]:
         rows = tx.db.run(f"SELECT seq FROM {table} WHERE space = ? AND body IS NOT NULL", tx.space)
         return metadata.matching(tx, [seq for (seq,) in rows], filter)
 
-    return _with_quotes(tx, Doomed(notes=set(of("notes")), documents=set(of("documents"))), of("messages"))
+    doomed = Doomed(notes=set(of("notes")), documents=set(of("documents")))
+    return _with_quotes(tx, doomed, of("messages"), earlier)
 
 
-def _with_quotes(tx: Transaction, doomed: Doomed, seqs: list[int]) -> Doomed:
+def _with_quotes(
+    tx: Transaction, doomed: Doomed, seqs: list[int], earlier: Sequence[copies.Search]
+) -> Doomed:
     """Add to `doomed` these messages, all that derives from its rows, and the messages and notes that quote those."""
     doomed.named = set(seqs)
     added = _with_copies(tx, doomed, seqs).sources
     while added:
-        doomed.searches.append(copies.Search(tx, added))
+        doomed.searches.append(copies.Search.resumed(tx, added, earlier))
         before = set(doomed.sources)
         quoting = [holder for holder in doomed.searches[-1].quoting() if holder.seq not in before]
         doomed.notes.update(holder.seq for holder in quoting if holder.kind == "note")
@@ -115,7 +121,7 @@ def _with_copies(tx: Transaction, doomed: Doomed, seqs: list[int]) -> Doomed:
     return _with_derived(tx, doomed, set(chosen.values()), lambda node: node.seq in chosen)
 
 
-def expired(tx: Transaction, retention: timedelta | None) -> Doomed:
+def expired(tx: Transaction, retention: timedelta | None, earlier: Sequence[copies.Search] = ()) -> Doomed:
     """What is older than `retention`. A conversation that expires whole is not read message by message."""
     if retention is None:
         return Doomed()
@@ -128,7 +134,7 @@ def expired(tx: Transaction, retention: timedelta | None) -> Doomed:
     whole = {conversation for conversation, latest in aged if latest <= cutoff}
     partly = {conversation for conversation, latest in aged if latest > cutoff}
     doomed = _with_derived(tx, Doomed(conversations=whole), partly, lambda node: node.at <= cutoff)
-    doomed.searches += [copies.Search(tx, doomed.sources)] if doomed.messages else []
+    doomed.searches += [copies.Search.resumed(tx, doomed.sources, earlier)] if doomed.messages else []
     return _with_windows(tx, doomed)
 
 

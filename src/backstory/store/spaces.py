@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from backstory.chat import calls
@@ -16,7 +17,12 @@ from backstory.text import progress
 from backstory.text.codec import from_bytes, to_bytes
 from backstory.text.redactor import Redactor
 
-_STATE = "space, secret, last_seq, version, revision, epoch, capture, retention, profile, spoken_rules"
+_READ = (
+    "SELECT space, secret, last_seq, version, revision, epoch, capture, retention, profile, spoken_rules "
+    "FROM spaces WHERE owner = ? AND name = ?"
+)
+_LOCK = f"{_READ} FOR UPDATE"
+_MICROSECOND = timedelta(microseconds=1)
 
 
 class Source(NamedTuple):
@@ -127,8 +133,7 @@ class Space:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         with self.record.database.read() as db:
-            rows = db.run(f"SELECT {_STATE} FROM spaces WHERE owner = ? AND name = ?", *self._names())
-            yield self._transaction(db, rows)
+            yield self._transaction(db, db.run(_READ, *self._names()))
 
     @contextmanager
     def nothing(self) -> Iterator[Transaction]:
@@ -145,11 +150,10 @@ class Space:
         To lock several spaces, give all their numbers, this one's too, in `holding`. They are locked in order, so
         that two such writes cannot deadlock.
         """
-        lock = f"UPDATE spaces SET version = version + 1 WHERE owner = ? AND name = ? RETURNING {_STATE}"
         with self.record.database.write(synced=synced) as db:
             for number in sorted(holding):
-                db.run("UPDATE spaces SET epoch = epoch WHERE space = ?", number)
-            rows = db.run(lock, *self._names())
+                db.run("SELECT 1 FROM spaces WHERE space = ? FOR UPDATE", number)
+            rows = db.run(_LOCK, *self._names())
             while not rows and create:  # Another process may create it, and a third erase it, in between.
                 self.record.key.confirm(db)
                 db.run(
@@ -157,7 +161,7 @@ class Space:
                     *self._names(),
                     self.record.key.new_secret(),
                 )
-                rows = db.run(lock, *self._names())
+                rows = db.run(_LOCK, *self._names())
             tx = self._transaction(db, rows)
             for included in self.includes if rows else ():
                 db.run(
@@ -165,17 +169,11 @@ class Space:
                     "WHERE owner = ? AND name = ? ON CONFLICT DO NOTHING",
                     *(tx.space, *included._names()),
                 )
-            before = _changeable(tx)
+            tx.version += bool(rows)
             yield tx
             if tx.written:
                 self.record.derive(tx)
-            if _changeable(tx) != before:
-                db.run(
-                    "UPDATE spaces SET last_seq = ?, revision = ?, epoch = ?, capture = ?, retention = ?, "
-                    "profile = ?, spoken_rules = ? WHERE space = ?",
-                    *_changeable(tx),
-                    tx.space,
-                )
+            _save(tx)
         if tx.written:
             self.record.committed()
 
@@ -186,24 +184,28 @@ class Space:
     def _transaction(self, db: Connection, rows: list[Row]) -> Transaction:
         if not rows:
             return Transaction(db, _NO_VAULT)
-        number, secret, last_seq, version, revision, epoch, capture, retention, profile, spoken = rows[0]
-        kept_for = None if retention is None else timedelta(microseconds=retention)
-        settings = Settings(bool(capture), kept_for, bool(profile), bool(spoken))
+        number, secret, last_seq, version, revision, epoch = rows[0][:6]
+        key, settings = self.record.key, _settings(*rows[0][6:])
         state = (number, last_seq, version, revision, epoch, settings, last_seq)
         spoken_rules = self.record.spoken_rules and settings.spoken_rules
-        key = self.record.key
         return Transaction(db, key.vault(secret), *state, spoken_rules=spoken_rules, key=key)
 
 
 _NO_VAULT = Vault(bytes(64), encrypted=False)
 
 
-def _changeable(tx: Transaction) -> tuple[int | None, ...]:
-    retention = tx.settings.retention and tx.settings.retention // timedelta(microseconds=1)
-    settings = (
-        int(tx.settings.capture),
-        retention or None,
-        int(tx.settings.profile),
-        int(tx.settings.spoken_rules),
+@lru_cache
+def _settings(capture: int, retention: int | None, profile: int, spoken_rules: int) -> Settings:
+    kept_for = None if retention is None else retention * _MICROSECOND
+    return Settings(bool(capture), kept_for, bool(profile), bool(spoken_rules))
+
+
+def _save(tx: Transaction) -> None:
+    settings = tx.settings
+    tx.db.run(
+        "UPDATE spaces SET version = version + 1, last_seq = ?, revision = ?, epoch = ?, capture = ?, "
+        "retention = ?, profile = ?, spoken_rules = ? WHERE space = ?",
+        *(tx.last_seq, tx.revision, tx.epoch, int(settings.capture)),
+        settings.retention // _MICROSECOND if settings.retention else None,
+        *(int(settings.profile), int(settings.spoken_rules), tx.space),
     )
-    return tx.last_seq, tx.revision, tx.epoch, *settings

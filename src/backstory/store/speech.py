@@ -3,7 +3,8 @@
 So the offsets that caches hold stay true, whatever is forgotten later and however wrappers come to be recognised.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from backstory.chat import parser
@@ -45,7 +46,10 @@ def settle(tx: Transaction, batch: Sequence[ParsedMessage]) -> list[str]:
     if not any(boilerplate.possible(words[n]) for n in theirs):
         return words
     recent = [stored.earlier for stored in _latest(tx, RECENT, tx.last_seq)]
-    said = [Earlier(parser.unwrapped(batch[n].message), words[n]) for n in theirs]
+    said = [
+        Earlier(parser.unwrapped(batch[n].message) if batch[n].boilerplate else words[n], words[n])
+        for n in theirs
+    ]
     settled, found = _without_boilerplate(recent, said)
     for n, kept in zip(theirs, settled, strict=True):
         words[n] = kept
@@ -60,7 +64,7 @@ def settle(tx: Transaction, batch: Sequence[ParsedMessage]) -> list[str]:
 def revise(tx: Transaction, *, after: int) -> None:
     """Settle the words of messages that were stored whole, from an archive or by an earlier version."""
     reached, recent = after, [stored.earlier for stored in _latest(tx, RECENT, after)]
-    while page := _select(tx, "seq > ? ORDER BY seq LIMIT ?", reached, 5 * _REVISED):
+    while page := list(_select(tx, "seq > ? ORDER BY seq LIMIT ?", reached, 5 * _REVISED)):
         said = [Earlier(text, text) for text in (parser.unwrapped(stored.body.message) for stored in page)]
         settled, _ = _without_boilerplate(recent, said)
         _replace(tx, zip(page, settled, strict=True))
@@ -118,11 +122,11 @@ def _latest(tx: Transaction, count: int, through: int) -> list[_Stored]:
     """The user's latest messages that have any words, in order."""
     rest = "seq <= ? AND length(body) < ? ORDER BY seq DESC LIMIT ?"
     found = _select(tx, rest, through, _LARGEST_BODY, 2 * count)
-    return [stored for stored in reversed(found) if stored.body.words][-count:]
+    return list(islice((stored for stored in found if stored.body.words), count))[::-1]
 
 
-def _select(tx: Transaction, rest: str, *parameters: object) -> list[_Stored]:
+def _select(tx: Transaction, rest: str, *parameters: object) -> Iterator[_Stored]:
     sql = (
         f"SELECT seq, body FROM messages WHERE space = ? AND origin = 'user' AND body IS NOT NULL AND {rest}"
     )
-    return [_Stored(seq, bodies.unpack(tx, body)) for seq, body in tx.db.run(sql, tx.space, *parameters)]
+    return (_Stored(seq, bodies.unpack(tx, body)) for seq, body in tx.db.run(sql, tx.space, *parameters))

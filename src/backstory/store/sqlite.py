@@ -11,6 +11,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path, PurePath
+from typing import NoReturn
 from urllib.parse import quote
 
 from backstory import forks, limits
@@ -40,19 +41,25 @@ _ADVICE = {
 
 class SQLiteConnection:
     def __init__(self, raw: sqlite3.Connection) -> None:
-        self._raw = raw
+        self.raw = raw
+        self._synced = True
 
     def run(self, sql: str, *parameters: object) -> list[Row]:
         if "(??)" in sql:
-            sql = sql.replace("(??)", "(SELECT value FROM json_each(?))")
-            parameters = tuple(json.dumps(p) if isinstance(p, list) else p for p in parameters)
+            sql, parameters = _with_lists(sql, parameters)
         try:
-            return self._raw.execute(sql, parameters).fetchall()
+            return self.raw.execute(sql.removesuffix(" FOR UPDATE"), parameters).fetchall()
         except UnicodeDecodeError:  # SQLite's message quotes a damaged schema.
             raise damage.error() from None
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        self._raw.executemany(sql, rows)
+        self.raw.executemany(sql, rows)
+
+    def set_synced(self, synced: bool) -> None:
+        """Whether its commits wait for the disk."""
+        if synced != self._synced:
+            self.run(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+            self._synced = synced
 
 
 class SQLite:
@@ -63,12 +70,11 @@ class SQLite:
         path = limits.checked_path(location).absolute()
         in_memory = location == IN_MEMORY
         _check_library(_OLDEST_IN_MEMORY if in_memory else _OLDEST)
-        self._path = path
         self.location = location if in_memory else str(path)
         self._uri = f"file:/{secrets.token_hex(8)}?vfs=memdb" if in_memory else file_uri(path)
         # SQLite keeps the log beside the file itself, not beside a link to it.
-        self._log = None if in_memory else Path(f"{os.path.realpath(path)}-wal")
-        self._idle: list[sqlite3.Connection] = []
+        self._log = None if in_memory else f"{os.path.realpath(path)}-wal"
+        self._idle: list[SQLiteConnection] = []
         self._closed = False
         self._file: os.stat_result | None = None
         self._logged = False
@@ -78,44 +84,36 @@ class SQLite:
             _files.add(self)
         try:
             if not in_memory:
-                with self._errors():
-                    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                    _create_private(path)
-                    self._file = path.stat()
-                    if self._file.st_size == 1:  # SQLite would take it for an empty database.
-                        raise StoreError(f"cannot use {path}: {_ADVICE[sqlite3.SQLITE_NOTADB]}")
+                self._create(path)
             self._prepare()
         except BaseException:
             self.close()
             raise
 
-    @contextmanager
-    def read(self) -> Iterator[Connection]:
-        with self._borrowed() as raw:
-            raw.execute("BEGIN")
-            yield SQLiteConnection(raw)
+    def read(self) -> AbstractContextManager[Connection]:
+        return self._borrowed("BEGIN")
 
     @contextmanager
     def write(self, *, alone: bool = False, synced: bool = True) -> Iterator[Connection]:
-        with self._writer, self._borrowed() as raw:
-            self._checkpoint(raw)
-            raw.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
-            raw.execute("BEGIN IMMEDIATE")
-            yield SQLiteConnection(raw)
+        with self._writer, self._borrowed() as db:
+            self._checkpoint(db)
+            db.set_synced(synced)
+            db.run("BEGIN IMMEDIATE")
+            yield db
             self._check_files()
-            raw.execute("COMMIT")
+            db.run("COMMIT")
 
     def alter(self) -> AbstractContextManager[Connection]:
         return self.write()
 
     def probe(self) -> None:
-        with self._borrowed() as raw:
-            raw.execute("SELECT 1 FROM meta")
+        with self._borrowed() as probed:
+            probed.run("SELECT 1 FROM meta LIMIT 1")
             self._check_files()
             with closing(self._connect()) as fresh:  # The others answer from their caches.
                 for table in ("meta", "spaces", *schema.TABLES):
                     fresh.execute(f"SELECT 1 FROM {table} NOT INDEXED LIMIT 1").fetchall()
-            if self._log and shutil.disk_usage(self._log.parent).free < _SPARE_BYTES:
+            if self._log and shutil.disk_usage(Path(self._log).parent).free < _SPARE_BYTES:
                 raise StoreError(f"cannot use {self.location}: {_ADVICE[sqlite3.SQLITE_FULL]}")
         if self._faulted:  # Only a write shows a quota, or that it has been lifted.
             with self.write() as db:
@@ -133,9 +131,9 @@ class SQLite:
                 if rows:
                     db.run_many(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
         else:
-            with self._writer, self._borrowed() as raw:
-                raw.execute("PRAGMA synchronous = FULL")
-                raw.execute("VACUUM")
+            with self._writer, self._borrowed() as whole:
+                whole.set_synced(True)
+                whole.run("VACUUM")
         self.empty_log()
 
     def empty_log(self) -> None:
@@ -149,57 +147,58 @@ class SQLite:
 
     def _truncate_log(self, seconds: float) -> bool:
         """Writers are held up while it waits for readers, so it gives up after that long."""
-        with self._writer, self._borrowed() as raw:
-            raw.execute("PRAGMA synchronous = FULL")
-            raw.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+        with self._writer, self._borrowed() as db:
+            db.set_synced(True)
+            db.run(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
             try:
-                return not raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+                return not db.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
             finally:
-                raw.execute(f"PRAGMA busy_timeout = {int(_PATIENCE_SECONDS * 1000)}")
+                db.run(f"PRAGMA busy_timeout = {int(_PATIENCE_SECONDS * 1000)}")
 
     def backup(self, path: Path) -> None:
-        with self._borrowed() as raw:
+        with self._borrowed() as db:
             _create_private(path)
             with closing(sqlite3.connect(path)) as copy:
-                raw.backup(copy)
+                db.raw.backup(copy)
 
     def close(self) -> None:
-        self._closed = True
-        self._close_idle()
+        with self._lending:
+            self._closed = True
+            self._close_idle()
 
     def _check_files(self) -> None:
         """SQLite goes on writing to a file that was deleted, and all of that is lost when it closes."""
         if not (self._file and self._log):
             return
-        with suppress(FileNotFoundError):
-            if os.path.samestat(self._path.stat(), self._file) and (not self._logged or self._log.exists()):
-                return
+        here = _stat(self.location)
+        if here and os.path.samestat(here, self._file) and (not self._logged or _stat(self._log)):
+            return
         raise StoreError(
             f"{self.location} or its log was deleted or replaced while it was open; nothing was changed; "
             "open the store again"
         )
 
-    def _checkpoint(self, raw: sqlite3.Connection) -> None:
+    def _checkpoint(self, db: SQLiteConnection) -> None:
         """If the log is long, copy it into the file while holding the write lock.
 
         SQLite's automatic checkpoints run without that lock. Before 3.51.3, one that overlaps another process's
         commit can lose transactions (the "WAL-reset bug" of https://sqlite.org/wal.html), so they are turned off.
         """
-        if self._log and self._log.exists() and self._log.stat().st_size > _LOG_BYTES:
-            raw.execute("BEGIN IMMEDIATE")
+        if self._log and (log := _stat(self._log)) and log.st_size > _LOG_BYTES:
+            db.run("BEGIN IMMEDIATE")
             with closing(self._connect()) as other:  # A connection cannot checkpoint inside its transaction.
                 other.execute("PRAGMA wal_checkpoint(PASSIVE)")
-            raw.rollback()  # Only a transaction that begins after a checkpoint starts the log again.
+            db.run("ROLLBACK")  # Only a transaction that begins after a checkpoint starts the log again.
 
     def _close_idle(self) -> None:
-        with self._lending:
-            while self._idle:
-                self._idle.pop().close()
+        while self._idle:
+            self._idle.pop().raw.close()
 
     def _start_afresh(self) -> None:
         # SQLite's own waiting is sleep and retry. Threads queue here instead, which is prompt and fair.
         self._writer = threading.Lock()
-        self._lending = threading.Condition()
+        self._lending = threading.RLock()
+        self._changed = threading.Condition(self._lending)
         self._lent = 0
         self._forking = False
 
@@ -207,13 +206,23 @@ class SQLite:
         """Close every connection. A child that inherited one would assume that it held the file's locks."""
         with self._lending:
             self._forking = True
-            self._lending.wait_for(lambda: not self._lent, _PATIENCE_SECONDS)
+            self._changed.wait_for(lambda: not self._lent, _PATIENCE_SECONDS)
             self._close_idle()
 
     def _after_fork(self) -> None:
         with self._lending:
             self._forking = False
-            self._lending.notify_all()
+            self._changed.notify_all()
+
+    def _create(self, path: Path) -> None:
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _create_private(path)
+            self._file = path.stat()
+        except OSError as error:
+            self._fail(error)
+        if self._file.st_size == 1:  # SQLite would take it for an empty database.
+            raise StoreError(f"cannot use {path}: {_ADVICE[sqlite3.SQLITE_NOTADB]}")
 
     def _prepare(self) -> None:
         # Look before any write, so that a file that is not ours stays as it is.
@@ -238,10 +247,10 @@ class SQLite:
     def _use_write_ahead_log(self) -> None:
         # SQLite does not wait for the lock that this takes, and new processes often start together.
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        with self._borrowed() as raw:
+        with self._borrowed() as db:
             while True:
                 try:
-                    self._logged = raw.execute("PRAGMA journal_mode = WAL").fetchall() == [("wal",)]
+                    self._logged = db.run("PRAGMA journal_mode = WAL") == [("wal",)]
                     return
                 except sqlite3.OperationalError as error:
                     if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
@@ -249,31 +258,42 @@ class SQLite:
                     time.sleep(0.01)
 
     @contextmanager
-    def _borrowed(self) -> Iterator[sqlite3.Connection]:
+    def _borrowed(self, opening: str = "") -> Iterator[SQLiteConnection]:
+        """A connection on which `opening` has run. What the block does not commit is rolled back."""
         if self._closed:
             raise StoreError(f"the store at {self.location} is closed; open it again with Backstory(...)")
         with self._lending:
-            self._lending.wait_for(lambda: not self._forking)
+            while self._forking:
+                self._changed.wait()
             self._lent += 1
-            raw = self._idle.pop() if self._idle else None
+            db = self._idle.pop() if self._idle else None
         try:
-            with self._errors():
-                raw = raw or self._connect()
-                try:
-                    yield raw
-                finally:
-                    raw.rollback()
+            db = db or SQLiteConnection(self._connect())
+            try:
+                if opening:
+                    db.raw.execute(opening)
+                yield db
+            finally:
+                db.raw.rollback()
+        except (sqlite3.DatabaseError, OSError) as error:
+            self._fail(error)
         finally:
             with self._lending:
                 self._lent -= 1
-                self._idle += [raw] if raw else []
+                self._idle += [db] if db else []
                 if self._closed:
                     self._close_idle()
-                self._lending.notify_all()
+                if self._forking:
+                    self._changed.notify_all()
 
     def _connect(self) -> sqlite3.Connection:
         raw = sqlite3.connect(
-            self._uri, uri=True, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+            self._uri,
+            uri=True,
+            timeout=_PATIENCE_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=512,
         )
         try:
             raw.execute("PRAGMA synchronous = FULL")
@@ -286,18 +306,14 @@ class SQLite:
             raise damage.error() if isinstance(error, UnicodeDecodeError) else error from None
         return raw
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            self._faulted |= _code(error) in _DISK_FAULTS
-            if str(error).startswith("Could not decode"):  # The message would quote the row.
-                raise damage.error() from None
-            advice = _ADVICE.get(_code(error), "nothing was changed")
-            raise StoreError(f"cannot use {self.location} ({error}): {advice}") from error
-        except OSError as error:
+    def _fail(self, error: sqlite3.DatabaseError | OSError) -> NoReturn:
+        if isinstance(error, OSError):
             raise StoreError(f"cannot use {error.filename or self.location}: {error.strerror}") from error
+        self._faulted |= _code(error) in _DISK_FAULTS
+        if str(error).startswith("Could not decode"):  # The message would quote the row.
+            raise damage.error() from None
+        advice = _ADVICE.get(_code(error), "nothing was changed")
+        raise StoreError(f"cannot use {self.location} ({error}): {advice}") from error
 
 
 _files: weakref.WeakSet[SQLite] = weakref.WeakSet()
@@ -307,6 +323,21 @@ forks.watch(_files, before=SQLite._before_fork, parent=SQLite._after_fork, child
 def file_uri(path: PurePath) -> str:
     """The URI that opens an existing file. `Path.as_uri` gives a UNC path a host, which SQLite refuses."""
     return f"file:{quote(os.fsencode(path), safe='')}?mode=rw"
+
+
+def _with_lists(sql: str, parameters: tuple[object, ...]) -> tuple[str, tuple[object, ...]]:
+    """Spell out `IN (??)`. A list of one, which is common, needs no temporary table."""
+    if all(len(p) == 1 for p in parameters if isinstance(p, list)):
+        return sql.replace("(??)", "(?)"), tuple(p[0] if isinstance(p, list) else p for p in parameters)
+    listed = tuple(json.dumps(p) if isinstance(p, list) else p for p in parameters)
+    return sql.replace("(??)", "(SELECT value FROM json_each(?))"), listed
+
+
+def _stat(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)  # noqa: PTH116 (a Path takes several times as long, on every write)
+    except FileNotFoundError:
+        return None
 
 
 def _check_library(oldest: tuple[int, int]) -> None:

@@ -20,6 +20,7 @@ Handler = Callable[[Space, Job], None]
 _POLL_SECONDS = 2.0
 # Lets a burst of writes gather into one batch, and keeps the worker off the core that a request is using.
 _GATHER_SECONDS = 0.25
+_DEFERENCE_SECONDS = 3.0
 
 logger = logging.getLogger("backstory")
 
@@ -37,6 +38,9 @@ class Worker:
         """Reset the thread state. A forked child inherits no thread, and starts its own at its first write."""
         self._wake = threading.Event()
         self._stopped = threading.Event()
+        self.quiet = threading.Event()
+        """A server clears this while requests wait for memory. Jobs then give way, for the first seconds of a round."""
+        self.quiet.set()
         self._running: set[Job] = set()
         self._claiming = threading.Lock()  # So that a leased job is never missing from `_running`.
         self._unstarted = [threading.Thread(target=_serve, args=(weakref.ref(self), self._wake), daemon=True)]
@@ -47,9 +51,10 @@ class Worker:
             self._unstarted.pop().start()
 
     def wake(self) -> None:
-        if self._background:
+        if self._background and self._unstarted:
             self.start()
-        self._wake.set()
+        if not self._wake.is_set():
+            self._wake.set()
 
     def stop(self) -> None:
         """Return at once, handing back any job in progress for the next worker to take."""
@@ -83,8 +88,10 @@ class Worker:
             if not self._scrubbed:  # A process may have died between deleting something and scrubbing it.
                 scrubbing.scrub(self._record)
                 self._scrubbed = True
-            while not self._stopped.is_set() and self._step(self._handlers):
-                pass
+            deadline, more = time.monotonic() + _DEFERENCE_SECONDS, True
+            while more:
+                self.quiet.wait(max(deadline - time.monotonic(), 0))
+                more = self._step(self._handlers)
         except StoreError as error:
             if not self._stopped.is_set():
                 logger.warning("background work is waiting for the store: %s", error)

@@ -1,8 +1,10 @@
 """Text and JSON as UTF-8 bytes, with lone surrogates kept."""
 
 import json
+from typing import Any
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_decode = json.JSONDecoder().raw_decode
 
 
 def to_bytes(text: str) -> bytes:
@@ -16,3 +18,11 @@ def from_bytes(data: bytes) -> str:
 
 def to_json(value: object) -> bytes:
     return to_bytes(_encode(value))
+
+
+def from_json(data: bytes) -> Any:
+    """Read what `to_json` wrote, which has no white space to skip."""
+    value, end = _decode(text := from_bytes(data))
+    if end < len(text):
+        raise ValueError("there is more after the JSON value")
+    return value

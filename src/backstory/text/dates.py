@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from backstory.text import false_dates
@@ -119,6 +120,7 @@ def describe(first: date, last: date) -> str:
     return f"{start} to {describe(last, last)}"
 
 
+@lru_cache(4096)
 def describe_day(day: date) -> str:
     return f"{_WEEKDAYS[day.weekday()][:3].title()} {describe(day, day)}"
 

@@ -22,6 +22,7 @@ _PASSES = 3
 # Attachments and signed thinking are not text, and are of no use once altered.
 _OPAQUE_FIELDS = frozenset({"signature", "encrypted_content", "file_data"})
 _BASE64 = re.compile(r"(?:data:[\w/+.-]{1,100};base64,)?[A-Za-z0-9+/=]{1000,}+")
+_USUAL_FIELDS = frozenset("role content type text name id arguments tool_call_id tool_use_id call_id".split())
 _SECRET_FIELD = re.compile(
     r"(?i)[\w-]{0,40}(?:api[_-]?key|secret(?:[_-]?(?:access[_-]?)?key)?|pass(?:word|wd|phrase)|[_-]pass"
     r"|(?:access|auth|refresh|api|bot)[_-]?token)|token|authorization"
@@ -88,7 +89,7 @@ class Redactor:
             return True
         if isinstance(value, str):
             return self._ignores(value)
-        probe = Rules(lambda text: text if self._ignores(text) else MARK, _current([], []).field)
+        probe = Rules(lambda text: text if self._ignores(text) else MARK, _is_secret_field)
         return bool(probe.everywhere(value) == value)
 
     def _ignores(self, text: str) -> bool:
@@ -112,9 +113,13 @@ def _compiled(patterns: Patterns, must_be: str) -> list[re.Pattern[str]]:
     return compiled
 
 
+def _is_secret_field(name: str, value: str) -> bool:
+    return name not in _USUAL_FIELDS and bool(_SECRET_FIELD.fullmatch(name))
+
+
 def _current(added: list[re.Pattern[str]], kept: list[re.Pattern[str]]) -> Rules:
     def field(name: str, value: str) -> bool:
-        return bool(_SECRET_FIELD.fullmatch(name)) and not any(pattern.fullmatch(value) for pattern in kept)
+        return _is_secret_field(name, value) and not any(pattern.fullmatch(value) for pattern in kept)
 
     return Rules(partial(_redact, added, kept), field)
 

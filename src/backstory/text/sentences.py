@@ -14,10 +14,8 @@ _BULLET = re.compile(r"(?:[-*•#]+|\d{1,2}[.)])(?:\s+|$)")
 
 def sentences(text: str) -> Iterator[str]:
     """Each one is a stretch of `text`, word for word. Code and quoted lines are passed over."""
-    for line in _FENCED.sub("", text).splitlines():
+    for line in (_FENCED.sub("", text) if "```" in text or "~~~" in text else text).splitlines():
         line = line.strip()
         if not line.startswith((">", "|")):
             bullet = _BULLET.match(line)
-            yield from (
-                match[0].rstrip() for match in _SENTENCE.finditer(line, bullet.end() if bullet else 0)
-            )
+            yield from map(str.rstrip, _SENTENCE.findall(line, bullet.end() if bullet else 0))

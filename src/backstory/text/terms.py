@@ -6,8 +6,9 @@ Work is done once for each distinct chunk of a batch, and not for each occurrenc
 import re
 import threading
 import unicodedata
+from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, count
 from operator import add
 from typing import NamedTuple
@@ -34,6 +35,11 @@ _BOUNDARY = b"\xff"  # Never occurs in UTF-8.
 _SEPARATORS = bytes(
     byte if byte > 127 or chr(byte).isalnum() or chr(byte) in "?+#" else 32 for byte in range(256)
 )
+_CASES = bytes(
+    ord("a" if byte.islower() else "A" if byte.isupper() else " " if byte in b" ?" else "0")
+    for byte in map(int.to_bytes, range(256))
+)
+_TOO_LONG = b"a" * _LONGEST_WORD
 _PLAIN_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "Ø": "O", "Ł": "L", "Đ": "D"}
 _PLAIN_SIGNS = {"?": " ? ", "+": "+", "#": "#", "♯": "#", "ʼ": " "}
 # Not "its", "ill", "id", "well", "were", "shed" or "lets", which are everyday words as they stand.
@@ -79,29 +85,34 @@ class Words(NamedTuple):
 
 
 def split(texts: Sequence[str]) -> Words:
-    found = _chunks(b" \xff ".join([*(text.encode("utf-8", "replace") for text in texts), b""]))
+    found = _spaced(b" \xff ".join([*(text.encode("utf-8", "replace") for text in texts), b""])).split()
     chunks: dict[bytes, int] = defaultdict(count(1).__next__, {_BOUNDARY: 0})
     occurrences = np.fromiter(map(chunks.__getitem__, found), np.intp, len(found))
     del chunks[_BOUNDARY]
 
     vocabulary: dict[str, int] = defaultdict(count().__next__)
-    lengths = [0]
-
-    def spell(chunk: bytes) -> list[str]:  # One chunk at a time, so that only distinct words stay in memory.
-        parts = _words_of(chunk)
-        lengths.append(len(parts))
-        return parts
-
-    spelled = np.fromiter(map(vocabulary.__getitem__, chain.from_iterable(map(spell, chunks))), np.uint32)
-    sizes = np.array(lengths, np.intp)
+    spelled, sizes = array("I"), np.ones(len(chunks) + 1, np.intp)
+    sizes[0] = 0
+    for number, chunk in enumerate(chunks, 1):
+        plain = chunk.isalpha() and (chunk.islower() or chunk.istitle()) and len(chunk) <= _LONGEST_WORD
+        if plain and (word := chunk.decode().lower()) not in _CONTRACTIONS:  # Nearly all of English.
+            spelled.append(vocabulary[word])
+        else:
+            spelled.extend(map(vocabulary.__getitem__, parts := _words_of(chunk)))
+            sizes[number] = len(parts)
     repeats = sizes[occurrences]
-    tokens = spelled[ranges(offsets(sizes)[occurrences], repeats)]
+    tokens = np.asarray(spelled)[ranges(offsets(sizes)[occurrences], repeats)]
     ends = np.cumsum(repeats)[occurrences == 0]
     return Words(list(vocabulary), tokens, np.diff(ends, prepend=0))
 
 
 def words(text: str) -> list[str]:
-    chunks = _chunks(text.encode("utf-8", "replace"))
+    data = _spaced(text.encode("utf-8", "replace"))
+    cases = data.translate(_CASES)
+    plain = b"0" not in cases and b"aA" not in cases and b"AA" not in cases and _TOO_LONG not in cases
+    if plain and _CONTRACTIONS.keys().isdisjoint(found := data.decode().lower().split()):
+        return found
+    chunks = data.split()
     parts = {chunk: _words_of(chunk) for chunk in set(chunks)}
     return [word for chunk in chunks for word in parts[chunk]]
 
@@ -112,11 +123,12 @@ def unpaired(text: str) -> str:
 
 
 def stems(words: Sequence[str]) -> list[str]:
-    english = _stemmers["english"].stemWord
-    return [english(_IRREGULAR.get(word, word)) if word < "\u0370" else _stem(word) for word in words]
+    return list(map(stem, words))
 
 
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
+    if word < "\u0370":
+        return _stemmers.english(_IRREGULAR.get(word, word))
     if word[0] <= _ALPHABETS[-1][1]:
         for first, last, language in _ALPHABETS:
             if first <= word[0] <= last:
@@ -124,12 +136,13 @@ def _stem(word: str) -> str:
     return word
 
 
-def _chunks(data: bytes) -> list[bytes]:
-    return _DOT_NET.sub(b" dotnet ", data).translate(_SEPARATORS).replace(b"?", b" ? ").split()
+def _spaced(data: bytes) -> bytes:
+    """With spaces, and nothing else, between its chunks."""
+    return _DOT_NET.sub(b" dotnet ", data).translate(_SEPARATORS).replace(b"?", b" ? ")
 
 
 def _words_of(data: bytes) -> list[str]:
-    if data.isalpha() and (data.islower() or data.istitle()):  # Nearly all of English.
+    if data.isalpha() and (data.islower() or data.istitle()):
         word = data[:_LONGEST_WORD].decode().lower()
         return _CONTRACTIONS.get(word) or [word]
     if not (chunk := data.decode()).isascii():
@@ -204,6 +217,9 @@ def _folded(character: str) -> str:
 
 class _Stemmers(threading.local):
     """A stemmer has state, so each thread has its own."""
+
+    def __init__(self) -> None:
+        self.english: Callable[[str], str] = Stemmer.Stemmer("english", 0).stemWord
 
     def __getitem__(self, language: str) -> Stemmer.Stemmer:
         if language not in vars(self):

@@ -11,12 +11,12 @@ _MATERIAL = (
     r"review|comment|notes?|transcript|prompt|policy|manual|readme|recipe|snippet|excerpt|essay|story|poem|"
     r"draft|thread|ticket|file|sign|lyrics|advice|tips|sentences?|output|log|content|contract|guidelines?)"
 )
-# For text in lower case, and tried only where a word starts: each makes it several times as quick.
+# For text in lower case after a line break. Opening with the gap before a word makes it several times as quick.
 _PASTE = re.compile(
-    rf"""(?<!\w)(?=[a-z-])(?:
+    rf"""\W(?=[a-z-])(?:
       (?:this|these|following|above|attached|here(?:'s|\ is|\ are)(?:\ (?:an?|the|my|some|his|her))?)
         \ (?:\w+\ )?{_MATERIAL}\b(?!\ on\b|\ onwards?\b)
-    | {_MATERIAL}\ (?:below|above|says|said|reads|states)\b
+    | (?=[a-z-]{{1,12}}+\ (?:below|above|says|said|reads|states)\b){_MATERIAL}[ ]
     | (?:translate|summari[sz]e|proofread|rewrite|rephrase|paraphrase|fix|edit|check|read|explain|
          think\ (?:of|about)|make\ of)\ (?:this|these|it|the\ following|the\ above|below)\b
     | (?:fix|correct|check|improve)\ (?:the|my)\ (?:grammar|spelling|wording|typos)[.:]
@@ -27,7 +27,9 @@ _PASTE = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _QUOTED = re.compile(
-    r'"[^"]{0,2000}"|“[^”]{0,2000}”|«[^»]{0,2000}»|「[^」]{0,2000}」|(?<!\w)[\'‘](?:[^\'’]|(?<=\w)[\'’](?=\w)){0,2000}[\'’](?!\w)'
+    r'"[^"]{0,2000}"|“[^”]{0,2000}”|«[^»]{0,2000}»|「[^」]{0,2000}」|'
+    # With a character first in every alternative, the search skips to the next of them.
+    + "|".join(rf"{mark}(?<!\w.)(?:[^'’]|(?<=\w)['’](?=\w)){{0,2000}}['’](?!\w)" for mark in "'‘")
 )
 _TAGGED = re.compile(r"<([A-Za-z][\w:-]{0,40})[^<>]{0,200}>.*?(?:</\1>|\Z)", re.DOTALL)
 # A line that ends in a colon introduces somebody's text, unless it says that the user's own wishes follow.
@@ -66,9 +68,10 @@ def _typed(text: str) -> str:
 
 
 def _paste_cue(text: str) -> int | None:
-    introductions = (m for m in _INTRODUCTION.finditer(text) if not _OWN_LIST.search(m[1]))
-    cues = _PASTE.search(lowered(text)), next(introductions, None) if ":" in text else None
-    return min((cue.start() for cue in cues if cue), default=None)
+    cues = [cue.start()] if (cue := _PASTE.search(f"\n{lowered(text)}")) else []
+    if ":" in text:
+        cues += [line.start() for line in _INTRODUCTION.finditer(text) if not _OWN_LIST.search(line[1])]
+    return min(cues, default=None)
 
 
 def _start_of_paste(text: str) -> int:

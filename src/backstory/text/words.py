@@ -1,7 +1,6 @@
 """The words that carry a statement's meaning, for comparing one statement with another."""
 
 import re
-from functools import lru_cache
 
 import Stemmer
 
@@ -25,7 +24,9 @@ def plain(text: str) -> str:
 
 def stems(text: str) -> frozenset[str]:
     words = (word.partition("'")[0] for word in _WORD.findall(plain(text)) if not word.endswith("n't"))
-    return frozenset(_stem(word) for word in words if word not in FUNCTION_WORDS)
+    # A stemmer cannot be shared between threads, and a cache of its words would outlive forgetting.
+    stemmer = Stemmer.Stemmer("english", 0)
+    return frozenset(stemmer.stemWords([word for word in words if word not in FUNCTION_WORDS]))
 
 
 def numbers(text: str) -> set[str]:
@@ -34,9 +35,3 @@ def numbers(text: str) -> set[str]:
 
 def negated(text: str) -> bool:
     return bool(NEGATION.search(plain(text)))
-
-
-@lru_cache(maxsize=50_000)
-def _stem(word: str) -> str:
-    stem: str = Stemmer.Stemmer("english", 0).stemWord(word)  # A stemmer cannot be shared between threads.
-    return stem

@@ -85,7 +85,10 @@ _FIELD = (
 )
 _KEY = re.compile(r"""^[ \t*-]*([A-Za-z][\w' -]{0,30})[:=]|"([\w -]{1,40})"\s*:""", re.MULTILINE)
 _METADATA_KEY = re.compile(rf"(?:^| )(?:{_FIELD}|from|time|date|source|username|mentioned|surface)(?: |$)")
-_LABEL = r"[^\n`{]{0,80}\b(?i:metadata|untrusted|(?:conversation|chat|sender|message) (?:info|context))\b[^\n`{]{0,40}"
+_LABEL = (
+    r"(?=[^\n]{0,140}+\n)"
+    r"[^\n`{]{0,80}\b(?i:metadata|untrusted|(?:conversation|chat|sender|message) (?:info|context))\b[^\n`{]{0,40}"
+)
 _FENCED = r"```\w*\n(?:[^`]|`(?!``)){0,20000}+```"
 _OBJECT = r"\{[^\n]{0,2000}\}(?=\n|\Z)|\{\n(?:[ \t\"][^\n]*\n){1,60}\}"
 _STAMP = (
@@ -127,12 +130,21 @@ def unwrap(parts: Iterable[str]) -> str:
     """The person's words in a message, given its text blocks. A message with no wrapper comes back unchanged."""
     parts = list(parts)
     whole = "\n".join(parts)
+    if _is_bare(whole):
+        return whole
     text = "\n".join(part for part in parts if not _PROMPT.match(part)).partition(_ATTACHED)[0].strip()
     for _ in range(4):  # Wrappers nest, as when a gateway passes a message to an agent.
         before, text = text, _without_edges(_without_tags(_without_template(text)))
         if text == before:
             break
     return whole if text == whole.strip() else "" if _PROMPT.match(text) else text
+
+
+def _is_bare(text: str) -> bool:
+    """A quick test, which most messages pass: one line, with no tag, that opens as no wrapper does."""
+    if "\n" in text or "</" in text:
+        return False
+    return not (_PROMPT.match(text) or _TEMPLATE.match(text := text.strip()) or _HEADER.match(text))
 
 
 def _without_template(text: str) -> str:

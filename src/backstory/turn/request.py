@@ -71,7 +71,8 @@ class ChatRequest:
 
 def texts(content: Any) -> list[str]:
     """The text blocks of a message's content."""
-    blocks = content if isinstance(content, list) else [{"text": content}]
+    if not isinstance(content, list):
+        return [content] if isinstance(content, str) else []
     return [
-        block["text"] for block in blocks if isinstance(block, dict) and isinstance(block.get("text"), str)
+        block["text"] for block in content if isinstance(block, dict) and isinstance(block.get("text"), str)
     ]

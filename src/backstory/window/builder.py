@@ -27,12 +27,14 @@ from backstory.window import (
     planner,
     receipts,
     recorder,
+    saver,
     screening,
     snapshots,
 )
 from backstory.window.context import Context
 from backstory.window.continuations import Continuations
 from backstory.window.frame import Frame
+from backstory.window.latest import Latest
 from backstory.window.layout import Layout
 from backstory.window.planner import Plan
 from backstory.window.recaller import Recaller
@@ -57,11 +59,13 @@ class Builder:
     parses: ParseCache = field(default_factory=ParseCache)
     continuations: Continuations = field(default_factory=Continuations)
     rules: RuleCache = field(default_factory=RuleCache)
+    latest: Latest = field(default_factory=Latest)
 
     def drop_text(self) -> None:
         """Call whenever anything is deleted."""
         self.parses.clear()
         self.rules.clear()
+        self.latest.clear()
 
 
 def build(builder: Builder, request: WindowRequest) -> Context:
@@ -73,7 +77,7 @@ def build(builder: Builder, request: WindowRequest) -> Context:
         steps.load_inputs()  # inputs.py
         plan = steps.plan()  # planner.py, recaller.py
         snapshot = steps.render(plan)  # frame.py, receipts.py
-        if steps.save(snapshot):  # snapshots.py
+        if steps.save(snapshot):  # saver.py
             return steps.context(snapshot.receipt, plan)  # The reply goes to recorder.py.
     raise StoreError("things kept being forgotten while the window was built; try again")
 
@@ -104,8 +108,7 @@ class _Steps:
                     self.builder.continuations,
                     whole=request.trim,
                 )
-                captured = tx.settings.capture and (not placement.tree or placement.tree.capture)
-                self.recording = request.mode == "on" and captured
+                self.recording = request.mode == "on" and conversations.is_captured(tx, placement.tree)
                 if self.recording:
                     placement = intake.store(
                         tx, parsed, placement, request.conversation, request.now, request.added
@@ -160,6 +163,7 @@ class _Steps:
                 speakers,
                 request.filter,
                 self.builder.rules,
+                self.builder.latest,
             )
         self.cache_key: Hashable = None
         if not self.recording:
@@ -232,7 +236,7 @@ class _Steps:
             ):
                 return False
             tip = self.nodes[self.frame.tip]
-            client = snapshots.Arrival(
+            client = saver.Arrival(
                 named=self.request.conversation is not None,
                 alone=len(self.nodes) == 1 and bool(tip.depth),
                 last_seq=self.last_seq,
@@ -241,7 +245,8 @@ class _Steps:
             )
             if self.builder.condenses and snapshot.receipt.full > _NEARLY_FULL * self.request.lasting_budget:
                 condenser.request(tx, self.tree.seq, tip.seq)
-            snapshots.save(tx, snapshot, self.tree.seq, tip.lineage, self.space.record.redact, client)
+            redact, latest = self.space.record.redact, self.builder.latest
+            saver.save(tx, snapshot, self.tree.seq, tip.lineage, redact, client, latest)
             if not self.forgotten:  # Inside the write, so that no deletion comes in between.
                 self.builder.parses.keep(self.history.cacheable)
         return True
@@ -309,6 +314,7 @@ class _Steps:
             engine=self.builder.engine,
             spaces=request.spaces,
             own=own,
+            recorded=self.inputs.recorded,
             frame=self.frame,
             nodes=self.nodes,
             elsewhere={

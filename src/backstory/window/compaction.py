@@ -40,7 +40,7 @@ def compact(
     """
     rules = [item for item in standing if item.part == "rules"]
     recall = [a for a in previous.additions if a.part == "recall" and a.at >= frame.question]
-    profile = [replace(a, at=frame.question) for a in previous.additions if a.part == "profile" and not fresh]
+    profile = [a._replace(at=frame.question) for a in previous.additions if a.part == "profile" and not fresh]
     recall = [*profile, *recall]
     base = replace(previous, additions=(), controls=(), bare_through=frame.tip)
     allowance = min(int(frame.room * _SUMMARY_SHARE), _SUMMARY_MOST)
@@ -90,10 +90,9 @@ def compact(
 
 def settle(frame: Frame, previous: Layout, layout: Layout, *, rewritten: bool) -> Layout:
     """Strip thinking if something before it has changed, as its signature covers all that, or to make room."""
-    changed = 0 if rewritten else first_change(frame, previous, layout)
-    stale = any(
-        p > previous.bare_through and p >= changed and frame.thinks(p) for p in layout.shown(len(frame))
-    )
+    signed = [p for p in frame.thinking if p > previous.bare_through]
+    changed = first_change(frame, previous, layout) if signed and not rewritten else 0
+    stale = signed and not {p for p in signed if p >= changed}.isdisjoint(layout.shown(len(frame)))
     kept = replace(layout, bare_through=previous.bare_through)
     if stale or frame.left(kept) < 0 <= frame.left(layout):
         kept = replace(layout, bare_through=frame.tip)
@@ -111,8 +110,7 @@ def first_change(frame: Frame, previous: Layout, layout: Layout) -> int:
 def _cut(frame: Frame, layout: Layout, room: int, summary: int, overflow: bool) -> Layout:
     """The longest end of the window that fits the target, and at least the request and its last round."""
     shown = set(layout.shown(len(frame)))
-    costs = [frame.cost_in(layout, position) if position in shown else 0 for position in range(len(frame))]
-    rest = [*accumulate(reversed(costs))][::-1]
+    rest = [*accumulate(reversed(frame.costs(layout)))][::-1]
     target = room // 2 if overflow else room
     if rest[0] + summary * bool(layout.hidden) <= target:
         return layout

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
 
 from backstory.chat import controls, trims
 from backstory.chat.history import History
@@ -27,12 +27,15 @@ class Frame:
         self.system = PER_REQUEST + sum(map(meter.message, history.leading)) + meter.content(history.system)
         self.tools = meter.tools(history.tools)
         self.humans = [position for position, message in enumerate(self.parsed) if message.origin == "user"]
+        self.question = self.humans[-1] if self.humans else -1
+        """The position of the person's latest message; -1 if the provider holds it."""
         self._whole = meter.messages(self.messages, history.memos)
-        self._thinking = {
+        self.thinking = {
             position
             for position, message in enumerate(self.messages)
             if isinstance(message.get("content"), list) and trims.without_thinking(message) is not message
         }
+        """The positions of the messages that hold a model's thinking."""
         self._trimmed_costs: dict[tuple[int, bool, int | None], int] = {}
 
     def __len__(self) -> int:
@@ -42,11 +45,6 @@ class Frame:
     def room(self) -> int:
         """What the budget leaves for messages."""
         return self.budget - self.system - self.tools
-
-    @cached_property
-    def question(self) -> int:
-        """The position of the person's latest message; -1 if the provider holds it."""
-        return self.humans[-1] if self.humans else -1
 
     @property
     def newest(self) -> int:
@@ -58,7 +56,7 @@ class Frame:
     def tip(self) -> int:
         return next(p for p in reversed(range(len(self))) if not self.parsed[p].aside)
 
-    @cached_property
+    @property
     def seams(self) -> list[int]:
         """The positions at which a human's turn or a round of the assistant's begins, with no call open."""
         answered = {result: p for p, message in enumerate(self.parsed) for result in message.results}
@@ -76,17 +74,11 @@ class Frame:
 
     def lost_from_turn(self, layout: Layout) -> int:
         """The tokens of the current turn's tool rounds that a layout leaves out."""
-        shown = set(layout.shown(len(self)))
-        return sum(
-            self.cost(p) - (self.cost(p, characters=layout.shortened.get(p)) if p in shown else 0)
-            for p in range(self.question + 1, len(self))
-        )
-
-    def thinks(self, position: int) -> bool:
-        return position in self._thinking
+        shown = self.costs(replace(layout, bare_through=-1))
+        return sum(self._whole[self.question + 1 :]) - sum(shown[self.question + 1 :])
 
     def cost(self, position: int, *, bare: bool = False, characters: int | None = None) -> int:
-        if characters is None and not (bare and position in self._thinking):
+        if characters is None and not (bare and position in self.thinking):
             return self._whole[position]
         key = (position, bare, characters)
         if key not in self._trimmed_costs:
@@ -94,48 +86,47 @@ class Frame:
             self._trimmed_costs[key] = self.meter.message(message) if message else 0
         return self._trimmed_costs[key]
 
-    def cost_in(self, layout: Layout, position: int) -> int:
-        if position not in self._thinking and position not in layout.shortened:
-            return self._whole[position]
-        return self.cost(
-            position, bare=position <= layout.bare_through, characters=layout.shortened.get(position)
-        )
+    def costs(self, layout: Layout) -> list[int]:
+        """By position: what a layout shows of each message costs, without the blocks that it carries."""
+        costs = [0] * len(self)
+        for first, end in layout.runs(len(self)):
+            costs[first:end] = self._whole[first:end]
+        for p in self.thinking.union(layout.shortened):
+            if costs[p]:
+                costs[p] = self.cost(p, bare=p <= layout.bare_through, characters=layout.shortened.get(p))
+        return costs
 
     def cost_of(self, *additions: Addition | None) -> int:
         return sum(self.meter.text(addition.text) + _PER_ADDITION for addition in additions if addition)
 
     def left(self, layout: Layout) -> int:
         """What remains of the budget; negative if the layout overflows."""
-        shown = layout.shown(len(self))
-        trimmed = self._thinking.union(layout.shortened).intersection(shown)
-        used = sum(map(self._whole.__getitem__, shown)) - sum(
-            self._whole[p] - self.cost_in(layout, p) for p in trimmed
-        )
-        return self.room - used - self.cost_of(*layout.additions)
+        return self.room - sum(self.costs(layout)) - self.cost_of(*layout.additions)
 
     def render(self, layout: Layout) -> list[tuple[Json, int]]:
         """The messages to send after the system prompt, each with its cost."""
         carried = defaultdict(list)
         for addition in layout.additions:
             carried[addition.at].append(addition)
-        dialect = self.history.dialect
+        dialect, costs = self.history.dialect, self.costs(layout)
+        changed = self.thinking.union(layout.shortened, layout.controls, carried)
         rendered: list[tuple[Json, int]] = []
         kept: list[tuple[Json, int]] = []
         for position in layout.shown(len(self)):
+            if position not in changed:
+                rendered.append((self.messages[position], costs[position]))
+                continue
             message = self._trimmed(position, position <= layout.bare_through, layout.shortened.get(position))
             if message is None:
                 continue
             if position in layout.controls:
-                control = (
-                    controls.without_calls(self.parsed[position], message),
-                    self.cost_in(layout, position),
-                )
+                control = controls.without_calls(self.parsed[position], message), costs[position]
                 (kept if position < layout.start else rendered).append(control)
                 continue
             if position not in carried:
-                rendered.append((message, self.cost_in(layout, position)))
+                rendered.append((message, costs[position]))
                 continue
-            cost = self.cost_in(layout, position) + self.cost_of(*carried[position])
+            cost = costs[position] + self.cost_of(*carried[position])
             text = "\n\n".join(addition.text for addition in carried[position])
             if self.parsed[position].origin == "user":
                 rendered.append((dialect.prepend(message, text), cost))

@@ -19,6 +19,7 @@ from backstory.store.keys import Vault
 from backstory.store.spaces import Space, Transaction
 from backstory.text import tokens
 from backstory.window import snapshots
+from backstory.window.latest import Latest
 from backstory.window.layout import Standing
 from backstory.window.snapshots import Snapshot, SnapshotCache
 
@@ -42,6 +43,11 @@ class Inputs:
     profile: bool = False
     """Whether the space's settings allow the standing profile."""
 
+    @property
+    def recorded(self) -> int:
+        """How many things the spaces have ever recorded."""
+        return sum(last_seq for states in self.stamp[1:] for *_, last_seq in states)
+
 
 NOTHING = Inputs(Vault(bytes(64), encrypted=False), 0, {}, [], None, [], [], [])
 
@@ -57,6 +63,7 @@ def load(
     speakers: Set[str],
     filter: Filter | None,
     cache: RuleCache,
+    latest: Latest,
 ) -> Inputs:
     """`nodes` are the recorded messages by position, and `turn` runs from the question to the list's last one.
 
@@ -108,7 +115,7 @@ def load(
             branches.of_conversation(tx, last.conversation, after=last.seq) if last and not last.head else []
         )
         epochs = {number: epoch for number, epoch, _, _ in states if number}
-        previous = _previous_snapshot(tx, nodes, turn, stamp)
+        previous = _previous_snapshot(tx, nodes, turn, stamp, latest)
         return Inputs(
             tx.vault,
             tx.space,
@@ -162,7 +169,7 @@ def _state(tx: Transaction) -> list[int]:
 
 
 def _previous_snapshot(
-    tx: Transaction, nodes: dict[int, Node], turn: range, stamp: list[Any]
+    tx: Transaction, nodes: dict[int, Node], turn: range, stamp: list[Any], latest: Latest
 ) -> Snapshot | None:
     """The window that produced the latest reply in the list or, for a plain retry, the one being retried."""
     latest_first = sorted(nodes, reverse=True)
@@ -171,11 +178,11 @@ def _previous_snapshot(
         for position in positions:
             node = nodes[position]
             if node.lineage in built and (row := stored_receipts.fetch(tx, built[node.lineage])):
-                snapshot = snapshots.load_snapshot(tx, row, same_turn=position in turn)
+                snapshot = snapshots.load_snapshot(tx, row, latest, same_turn=position in turn)
                 if position < turn[-1] or snapshot.stamp == stamp:
                     return snapshot
             if node.receipt is not None and (row := stored_receipts.fetch(tx, node.receipt)):
-                return snapshots.load_snapshot(tx, row, same_turn=position in turn)
+                return snapshots.load_snapshot(tx, row, latest, same_turn=position in turn)
     return None
 
 

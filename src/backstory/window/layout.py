@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import chain, starmap
 from typing import Any, Literal, NamedTuple
 
 from backstory.chat import marks
@@ -24,8 +25,7 @@ _WISHES = (
 )
 
 
-@dataclass(frozen=True)
-class Addition:
+class Addition(NamedTuple):
     """A marked block, and the message that carries it."""
 
     at: int
@@ -58,10 +58,14 @@ class Layout:
     controls: tuple[int, ...] = ()
     """The control items that stay although their turns were cut."""
 
-    def shown(self, count: int) -> list[int]:
+    def runs(self, count: int) -> list[tuple[int, int]]:
+        """The start and end of each run of messages that it shows."""
         pause, resume = self.gap or (count, count)
-        turns = [*range(self.start, pause), *range(resume, count)]
-        return sorted({*self.controls, *turns}) if self.controls else turns
+        return [(self.start, pause), (resume, count), *((at, at + 1) for at in self.controls)]
+
+    def shown(self, count: int) -> list[int]:
+        shown = list(chain.from_iterable(starmap(range, self.runs(count))))
+        return sorted(set(shown)) if self.controls else shown
 
     def adding(self, *additions: Addition | None) -> "Layout":
         return replace(self, additions=(*self.additions, *filter(None, additions)))
@@ -73,7 +77,7 @@ class Layout:
             self,
             start=names.get(self.start, 0),
             gap=gap or None,
-            additions=tuple(replace(a, at=names[a.at]) for a in self.additions if a.at in names),
+            additions=tuple(a._replace(at=names[a.at]) for a in self.additions if a.at in names),
             shortened={names[at]: size for at, size in self.shortened.items() if at in names},
             bare_through=names.get(self.bare_through, -1),
             tip=names.get(self.tip, -1),

@@ -69,7 +69,7 @@ def plan(
     """`forced` is a reason to rewrite the prefix even if it fits. Without `trim`, nothing is ever cut."""
     question = frame.question
     # Adding to a turn whose tool rounds have begun would invalidate the thinking in them.
-    fresh = question > previous.tip and not any(frame.thinks(p) for p in range(question, len(frame)))
+    fresh = question > previous.tip and all(p < question for p in frame.thinking)
 
     def with_recall(layout: Layout, room: int) -> tuple[Layout, tuple[Hit, ...]]:
         if not fresh:
@@ -127,5 +127,5 @@ def _restated(frame: Frame, layout: Layout, standing: Sequence[Standing], questi
     if rule is None:
         return None
     stated = max([*rule.spoken, *(a.at for a in layout.additions if rule.key in a.sources)], default=0)
-    between = sum(frame.cost_in(layout, p) for p in layout.shown(len(frame)) if stated <= p < question)
+    between = sum(frame.costs(layout)[max(stated, 0) : max(question, 0)])
     return standing_block(question, "rules", [rule]) if between > _FAR_TOKENS else None

@@ -28,6 +28,8 @@ class Recaller:
     spaces: Sequence[Space]
     own: int
     """The number of the first of `spaces`."""
+    recorded: int
+    """How many things `spaces` have ever recorded."""
     frame: Frame
     nodes: dict[int, Node]
     elsewhere: Set[SourceKey]
@@ -44,6 +46,9 @@ class Recaller:
 
     def add(self, layout: Layout, room: int) -> tuple[Layout, tuple[Hit, ...]]:
         self.no_recall = _NO_ROOM if self.recall_tokens else "recall was switched off for this request"
+        if self._shows_everything(layout):  # As in a person's first chat, which then waits for no model.
+            self.no_recall = _NOTHING_NEW if self.recall_tokens else self.no_recall
+            return layout, ()
         if self.recall_tokens and self._query is None:
             self.no_recall = "the message is small talk, so memory was not searched"
         if not (self.recall_tokens or self.profile_tokens) or self._query is None:
@@ -112,9 +117,20 @@ class Recaller:
             for start, end in pairwise(starts)
         ]
 
+    def _shows_everything(self, layout: Layout) -> bool:
+        others = self.recorded - bool(self.nodes)  # The conversation itself is one.
+        return others <= len(self.nodes) and others <= len(self._whole(layout))
+
+    def _whole(self, layout: Layout) -> list[Node]:
+        return [
+            self.nodes[p]
+            for p in layout.shown(len(self.frame))
+            if p in self.nodes and p not in layout.shortened
+        ]
+
     def _held(self, layout: Layout) -> set[SourceKey]:
-        shown = [p for p in layout.shown(len(self.frame)) if p in self.nodes and p not in layout.shortened]
-        return {(self.own, seq) for p in shown for seq in (self.nodes[p].seq, self.nodes[p].lineage)}
+        nodes = self._whole(layout)
+        return {(self.own, seq) for seq in {node.seq for node in nodes} | {node.lineage for node in nodes}}
 
     def _profile(self, layout: Layout, room: int) -> Addition | None:
         """Each person in a window gets one, from what the others' have left of the share."""
@@ -127,7 +143,7 @@ class Recaller:
         budget = min(share, room // 2 - frame.cost_of(profile_block(frame.question, ())))
         if budget <= 0:
             return None
-        facts = self.engine.facts(self.spaces[0], self.now, speaker, self.filter)
+        facts = self.engine.facts(self.spaces[0], self.now, speaker, self.filter, budget)
         # Where the provider holds the history, it has the lines that were sent before, and needs no others for them.
         chosen = profile.choose([f for f in facts if f.key not in held], budget, frame.meter.text)
         chosen = [fact for fact in chosen if fact.key not in self.elsewhere]

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import takewhile
+from operator import eq
 
 from backstory.records import Omission, Receipt
 from backstory.window import planner, snapshots
@@ -33,8 +34,7 @@ def make(
     )
     opening = [frame.meter.message(message) for message in history.leading]
     costs = [frame.system + frame.tools - sum(opening), *opening, *(cost for _, cost in rendered)]
-    pairs = zip(digests, previous.digests if previous else [], strict=False)
-    unchanged = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+    unchanged = sum(takewhile(bool, map(eq, digests, previous.digests if previous else [])))
 
     stated = {item.key for item in standing}
     excess = [rule for rule in inputs.rules if rule.key not in stated]
@@ -91,8 +91,9 @@ def _parts(frame: Frame, layout: Layout) -> dict[str, int]:
     # A request's own framing is counted with the system prompt, if there is one.
     opening = "system" if frame.history.leading or frame.history.system else "message"
     tokens = dict.fromkeys(order, 0) | {opening: frame.system, "tools": frame.tools}
-    for position in layout.shown(len(frame)):
-        tokens["history" if position < frame.question else "message"] += frame.cost_in(layout, position)
+    costs, question = frame.costs(layout), max(frame.question, 0)
+    tokens["history"] += sum(costs[:question])
+    tokens["message"] += sum(costs[question:])
     for addition in layout.additions:
         replayed = addition.part == "recall" and addition.at < frame.question
         tokens["earlier recall" if replayed else addition.part] += frame.cost_of(addition)
@@ -100,16 +101,15 @@ def _parts(frame: Frame, layout: Layout) -> dict[str, int]:
 
 
 def _omissions(frame: Frame, previous: Layout, layout: Layout) -> list[Omission]:
-    shown = layout.shown(len(frame))
-    cut = set(range(len(frame))).difference(shown)
-    bare = [p for p in shown if p <= layout.bare_through and frame.thinks(p)]
+    cut, costs = set(range(len(frame))).difference(layout.shown(len(frame))), frame.costs(layout)
+    bare = [p for p in frame.thinking - cut if p <= layout.bare_through]
     recalls = [a for a in previous.additions if a.part == "recall" and a not in layout.additions]
 
     def saved(positions: Sequence[int]) -> int:
-        return sum(frame.cost(p) - frame.cost_in(layout, p) for p in positions)
+        return sum(frame.cost(p) - costs[p] for p in positions)
 
     return [
-        Omission("messages", len(cut), sum(frame.cost(position) for position in cut)),
+        Omission("messages", len(cut), sum(map(frame.cost, cut))),
         Omission("tool output", len(layout.shortened), saved(list(layout.shortened))),
         Omission("thinking", len(bare), saved(bare)),
         Omission("recalls", len(recalls), frame.cost_of(*recalls)),

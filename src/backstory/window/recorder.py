@@ -25,7 +25,7 @@ def record(space: Space, receipt: str, reply: Reply, now: datetime) -> list[Mess
             return None
         tree = conversations.fetch(tx, [row.conversation])[row.conversation]
         [tip] = [node for node in branches.lineages(tx, [row.tip]) if node.conversation == tree.seq]
-        if tip.forgotten or not (tx.settings.capture and tree.capture):
+        if tip.forgotten or not conversations.is_captured(tx, tree):
             return None
         if row.figures.get("refused"):  # The caller sent it again, and it was answered.
             stored_receipts.amend(tx, row.number, {"refused": False})

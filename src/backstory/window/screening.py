@@ -1,12 +1,14 @@
 """Take out of a request what Backstory handed out earlier, and has since been forgotten or taken back."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from backstory.chat import marks, parser
 from backstory.chat.history import History
+from backstory.chat.parse_cache import Memo
+from backstory.records import Json
 from backstory.store import copies, sources, tombstones
 from backstory.store.spaces import Space
 from backstory.text import quotes
@@ -24,11 +26,7 @@ def screen(spaces: Sequence[Space], history: History, stored: Collection[int]) -
     """
     results = [p for p, message in enumerate(history.parsed) if message.origin == "tool"]
     unstored = [p for p in range(len(history.parsed)) if p not in stored]
-    cited = {
-        result: cites
-        for text in parser.strings([history.messages[p] for p in results])
-        for result, cites in marks.citing(text)
-    }
+    cited = _cited([history.messages[p] for p in results], history.memos)
     own = [history.leading, history.system, [history.messages[p] for p in unstored]]
     pasted = {quote: quotes.phrases(quote) for text in parser.strings(own) for quote in quotes.quoted(text)}
     outdated: set[str] = set()
@@ -61,6 +59,17 @@ def screen(spaces: Sequence[Space], history: History, stored: Collection[int]) -
     leading, system = _mapped([history.leading, history.system], clean)
     screened = replace(history, leading=leading, system=system, messages=messages, parsed=parsed)
     return screened, len(outdated) + len(forgotten)
+
+
+def _cited(results: Sequence[Json], memos: Mapping[int, Memo]) -> dict[str, marks.Sources]:
+    """What memory tools returned in these messages, each with its sources."""
+    cited: dict[str, marks.Sources] = {}
+    for message in results:
+        if (memo := memos.get(id(message), {})).get("cites", True):
+            found = [each for text in parser.strings(message) for each in marks.citing(text)]
+            memo["cites"] = bool(found)
+            cited.update(found)
+    return cited
 
 
 def _mapped(value: Any, change: Callable[[str], str]) -> Any:

@@ -1,16 +1,14 @@
-"""Store each window with its receipt, so that the next one can grow from it."""
+"""Read a window back from its receipt, so that the next one can grow from it. `saver.py` stores it."""
 
-import re
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
-from backstory import forks, times
+from backstory import forks
 from backstory.chat import dialects
 from backstory.chat.parse_cache import Memo
-from backstory.chat.parser import unmarked
 from backstory.records import Hit, Json, Omission, Receipt, Usage
 from backstory.store import conversations
 from backstory.store import receipts as stored_receipts
@@ -18,12 +16,9 @@ from backstory.store.branches import Node
 from backstory.store.keys import Vault
 from backstory.store.spaces import Transaction
 from backstory.text.codec import to_json
-from backstory.text.redactor import Redactor, Rules
+from backstory.window import hits
+from backstory.window.latest import Latest
 from backstory.window.layout import Layout
-
-# A request's parameters can hold keys for other services. Those are never kept, whatever the store redacts.
-_CREDENTIAL = re.compile(r"(?:token|api.?key|secret|password|authorization|cookie)$", re.IGNORECASE)
-_NO_CREDENTIALS = Rules(lambda text: text, lambda name, value: bool(_CREDENTIAL.search(name)))
 
 
 @dataclass(frozen=True)
@@ -46,21 +41,6 @@ class Snapshot:
     """`exclusions.digest` of the turns that its filter was against."""
     withheld: int = 0
     """Likewise, of the cut turns that its summary passes over because the user asked to forget them."""
-
-
-class Arrival(NamedTuple):
-    """How the request came, which decides where its reply and the next request go."""
-
-    named: bool
-    """Whether it gave the conversation's id."""
-    alone: bool
-    """Whether it sent its new message with no history."""
-    last_seq: int
-    """Anything stored after this came while the model was answering."""
-    links: dict[int, int | None]
-    """See `overlaps.Links`."""
-    metadata: Json
-    """For the reply."""
 
 
 def request_pieces(request: Json, dialect: dialects.Dialect) -> list[Any]:
@@ -88,85 +68,27 @@ def _spelling(piece: Any) -> str | bytes:
     return to_json(piece)
 
 
-def save(
-    tx: Transaction, snapshot: Snapshot, conversation: int, tip: int, redact: Redactor, client: Arrival
-) -> None:
-    receipt, layout = snapshot.receipt, snapshot.layout or Layout()
-    ours = {
-        "layout": layout.pieces(),
-        "recalled": [[_hit_to_json(hit) for hit in receipt.recalled]],
-        "warnings": list(receipt.warnings),
-        **(
-            {"parameters": [redact.everywhere(_NO_CREDENTIALS.everywhere(receipt.parameters))]}
-            if receipt.parameters
-            else {}
-        ),
-        **({"metadata": [client.metadata]} if client.metadata else {}),
-    }
-    encoded = {name: list(map(to_json, pieces)) for name, pieces in ours.items()}
-    lists = {name: list(map(tx.vault.hash, pieces)) for name, pieces in encoded.items()}
-    lists["request"] = snapshot.digests
-    lacking = stored_receipts.missing(tx, conversation, [d for listed in lists.values() for d in listed])
-    pieces = {d: p for name in ours for d, p in zip(lists[name], encoded[name], strict=True) if d in lacking}
-    theirs = request_pieces(receipt.request or {}, dialects.named(receipt.dialect))
-    pieces |= {
-        d: to_json(redact.everywhere(_keepable(p)))
-        for d, p in zip(snapshot.digests, theirs, strict=True)
-        if d in lacking
-    }
-    figures = {
-        "dialect": receipt.dialect,
-        "budget": receipt.budget,
-        "tokens": receipt.tokens,
-        "parts": receipt.parts,
-        "unchanged": receipt.unchanged,
-        "full": receipt.full,
-        "compaction": receipt.compaction,
-        "no_recall": receipt.no_recall,
-        "previous": receipt.previous,
-        "at": receipt.at.isoformat(),
-        "left_out": [[omission.what, omission.count, omission.tokens] for omission in receipt.left_out],
-        "named": client.named,
-        "alone": client.alone,
-        "last_seq": client.last_seq,
-        **({"links": list(client.links.items())} if client.links else {}),
-        **({"excluded": snapshot.excluded} if snapshot.excluded else {}),
-        **({"withheld": snapshot.withheld} if snapshot.withheld else {}),
-        "window": [snapshot.scale, snapshot.forgotten, snapshot.stamp],
-    }
-    row = stored_receipts.ReceiptRow(tx.version, receipt.id, conversation, tip, figures, lists)
-    # An addition that the conversation has already was noted as shown when it first came.
-    latest_first = zip(reversed(layout.additions), reversed(lists["layout"]), strict=False)
-    shown = {key for addition, digest in latest_first if digest in lacking for key in addition.sources}
-    stored_receipts.insert(tx, row, pieces, shown)
-
-
-def _keepable(piece: Json) -> Json:
-    """What a memory tool returned is left out: forgetting could not tell whose words are in it."""
-    content = piece.get("content")
-    if piece.get("role") == "user" and isinstance(content, list):
-        kept = [
-            unmarked(block, results=False) if block.get("type") == "tool_result" else block
-            for block in content
-        ]
-        return {**piece, "content": kept}
-    return unmarked(piece, results=False) if piece.get("role") == "tool" or "output" in piece else piece
-
-
 def note_usage(tx: Transaction, number: int, usage: Usage, *, summed: bool) -> None:
     stored = {"input": usage.input, "cached": usage.cached, "output": usage.output}
     stored_receipts.amend(tx, number, {"usage": stored, "summed": summed})
 
 
-def load_snapshot(tx: Transaction, row: stored_receipts.ReceiptRow, *, same_turn: bool) -> Snapshot:
+def load_snapshot(
+    tx: Transaction, row: stored_receipts.ReceiptRow, latest: Latest, *, same_turn: bool
+) -> Snapshot:
     """What it recalled is read only for a window of the `same_turn`, in which that recall still stands."""
-    pieces = stored_receipts.pieces(tx, row, "layout")
-    receipt = replace(outline(row, ""), recalled=_recalled(tx, row) if same_turn else ())
+    layout: Layout | None
+    if row.lists and (saved := latest.get(tx, row.conversation, row.id)):
+        layout, recalled = saved.layout, saved.recalled if same_turn else ()
+    else:
+        pieces = stored_receipts.pieces(tx, row, "layout")
+        layout = Layout.from_pieces(pieces) if pieces else None
+        recalled = _recalled(tx, row) if same_turn else ()
     scale, forgotten, stamp = row.figures["window"]
     digests = (row.lists or {}).get("request", [])
     return Snapshot(
-        receipt,
-        Layout.from_pieces(pieces) if pieces else None,
+        replace(outline(row, ""), recalled=recalled),
+        layout,
         digests,
         scale=scale,
         forgotten=forgotten,
@@ -233,42 +155,7 @@ def recalls(tx: Transaction, id: str) -> list[Receipt]:
 
 def _recalled(tx: Transaction, row: stored_receipts.ReceiptRow) -> tuple[Hit, ...]:
     return tuple(
-        _hit_from_json(hit) for piece in stored_receipts.pieces(tx, row, "recalled") for hit in piece
-    )
-
-
-def _hit_to_json(hit: Hit) -> Json:
-    return {
-        "text": hit.text,
-        "kind": hit.kind,
-        "source": hit.source,
-        "origin": hit.origin,
-        "speaker": hit.speaker,
-        "conversation": hit.conversation,
-        "at": hit.at.isoformat(),
-        "score": hit.score,
-        "place": hit.place,
-        "signals": dict(hit.signals),
-        **({"metadata": hit.metadata} if hit.metadata else {}),
-        **({"document": hit.document, "section": hit.section} if hit.document else {}),
-    }
-
-
-def _hit_from_json(stored: Json) -> Hit:
-    return Hit(
-        text=stored["text"],
-        kind=stored["kind"],
-        source=stored["source"],
-        origin=stored["origin"],
-        speaker=stored["speaker"],
-        conversation=stored["conversation"],
-        at=times.parse(stored["at"], "at"),
-        score=stored["score"],
-        place=stored["place"],
-        signals=stored["signals"],
-        metadata=stored.get("metadata", {}),
-        document=stored.get("document"),
-        section=stored.get("section"),
+        hits.from_json(hit) for piece in stored_receipts.pieces(tx, row, "recalled") for hit in piece
     )
 
 

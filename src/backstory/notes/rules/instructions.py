@@ -14,15 +14,16 @@ from backstory.classifier import network, voices
 from backstory.classifier.labels import Label
 from backstory.classifier.voices import Voice
 from backstory.notes.rules import patterns, subjects
-from backstory.text import words
+from backstory.text import forgetting, words
 from backstory.text.sentences import sentences
 from backstory.text.voice import own_sentences
 
 # A false rule follows the user into every request, while a missed one can still be recalled or pinned by hand.
 _SURE = 0.6
 _SURE_OF_LIFTING = 0.5
-_INSTRUCTING = [Label.RULE, Label.CHAT_RULE, Label.LIFT]
+_INSTRUCTING = slice(Label.RULE, Label.LIFT + 1)
 _WORTH_READING = 0.05
+_OTHER_SCRIPT = re.compile(r"[\u0370-\u1dff\u3040-\ud7af]")
 _MOST_CHARACTERS = 400
 _BATCH = 32
 # Instructions inside a long prompt, or after "write a…", are part of that task, unless they say that they go on.
@@ -58,10 +59,11 @@ def find_each(texts: Sequence[str]) -> Iterator[list[Instruction]]:
         batch = texts[first : first + _BATCH]
         spoken = [[s for s in own_sentences(text) if len(s) <= _MOST_CHARACTERS] for text in batch]
         labels = network.shipped()([sentence for some in spoken for sentence in _under_headings(some)])
-        promising = (labels[:, _INSTRUCTING].sum(axis=1) > _WORTH_READING).tolist()
+        promising = [sum(row) > _WORTH_READING for row in labels[:, _INSTRUCTING].tolist()]
         for text, some, end in zip(batch, spoken, accumulate(map(len, spoken)), strict=True):
             rows = slice(end - len(some), end)
-            yield _find(text, some, labels[rows]) if any(promising[rows]) or not text.isascii() else []
+            worth_reading = any(promising[rows]) or (not text.isascii() and _OTHER_SCRIPT.search(text))
+            yield _find(text, some, labels[rows]) if worth_reading else []
 
 
 def _find(text: str, spoken: list[str], labels: Array) -> list[Instruction]:
@@ -97,7 +99,7 @@ def _under_headings(spoken: list[str]) -> list[str]:
     """Each item of a list under "From now on:" is read as if it said so itself."""
     read, opening = [], ""
     for sentence in spoken:
-        read.append(opening + patterns.EVERYWHERE.sub("", sentence).lstrip(" ,:"))
+        read.append(opening + _placeless(sentence).lstrip(" ,:"))
         if sentence.endswith(":"):
             opening = "from now on " if _heads_rules(words.plain(sentence)) else ""
     return read
@@ -131,6 +133,8 @@ def _read(sentence: str, said: str, labels: Array) -> Instruction | None:
     command = _timeless(said)
     if patterns.ONCE.search(command) or patterns.CJK_REMARK.match(said):
         return None
+    if forgetting.REPROACH.search(said) and re.search(r"\b(?:rule|instruction)s?\b[^:,]*$", said):
+        return None  # It points to a rule, and must not take that rule's place.
     if back := patterns.BACK_TO_LANGUAGE.match(command):
         return Instruction(
             sentence, here, lifts=words.stems(back["language"] or "english"), restores="language"
@@ -159,7 +163,10 @@ def _lift(sentence: str, command: str, here: bool, labels: Array) -> Instruction
         stems := words.stems(tired[1]) - patterns.LIFT_WORDS
     ):
         return Instruction(sentence, here, lifts=stems, forbids=True)
-    if not (match := patterns.LIFT.match(command)) and labels[Label.LIFT] < _SURE_OF_LIFTING:
+    match = patterns.LIFT.match(command)
+    if not match and (
+        labels[Label.LIFT] < _SURE_OF_LIFTING or forgetting.asks_to_keep(words.plain(sentence))
+    ):
         return None
     named = match["what"] or match["allowed"] or match["ceased"] if match else command
     stems = words.stems(named) - patterns.LIFT_WORDS
@@ -175,8 +182,14 @@ def _lift(sentence: str, command: str, here: bool, labels: Array) -> Instruction
     )
 
 
+def _placeless(sentence: str) -> str:
+    lower = sentence.lower()
+    possible = any(map(lower.__contains__, patterns.EVERYWHERE_WORDS))
+    return patterns.EVERYWHERE.sub("", sentence) if possible else sentence
+
+
 def _timeless(said: str) -> str:
-    said = patterns.EVERYWHERE.sub("", said)
+    said = _placeless(said)
     return _bare(patterns.MENTIONS_HERE.sub("", patterns.LASTING.sub("", patterns.HERE.sub("", said))))
 
 

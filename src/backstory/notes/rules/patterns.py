@@ -29,6 +29,8 @@ EVERYWHERE = re.compile(
     r"|^(?:as )?(?:a )?(?:global|personal) (?:rule|preference)\b",
     re.IGNORECASE,
 )
+EVERYWHERE_WORDS = ("project", "repo", "codebase", "rule", "preference")
+"""Each match has one, and they are far quicker to look for."""
 LASTING = re.compile(
     r"\b(?:from (?:now|here|today|this point) on(?:wards?)?|(?<!keep )(?:going|moving) forward|"
     r"henceforth|^by default|"

@@ -85,7 +85,7 @@ def bearing(rules: Sequence[str], question: str) -> str | None:
 def observe(tx: Transaction) -> None:
     """Set and lift rules as the users' messages in this write say."""
     said = [source for source in tx.written if source.kind == "message"]
-    unaddressed = _between_people(said)
+    unaddressed = _between_people(tx, said)
     theirs = [source for source in said if source.origin == "user" and source.group not in unaddressed]
     for source, found in zip(theirs, instructions.find_each([source.text for source in theirs]), strict=True):
         for instruction in _in_context(tx, source, found):
@@ -99,22 +99,35 @@ def _in_context(tx: Transaction, source: Source, found: list[Instruction]) -> li
     """What a message's instructions come to, given the conversation before it."""
     if not any(instruction.key and not instruction.here for instruction in found):
         return found
+    if _unheard(tx, source):
+        return []
     page = PageRequest(voices.MOST_MESSAGES, source.id, reverse=True)
     earlier = messages.listed(tx, source.conversation, page)
-    voices_heard = {row.message.speaker if row.message.origin == "user" else None for row in earlier}
-    if len(earlier) >= _UNANSWERED and len(voices_heard) > 1 and None not in voices_heard:
-        return []
     return [each._replace(here=True) for each in found] if _in_character(source, earlier) else found
 
 
-def _between_people(said: Sequence[Source]) -> set[int]:
+def _between_people(tx: Transaction, said: Sequence[Source]) -> set[int]:
     """The conversations in which several people speak and no assistant does: they instruct each other."""
-    speakers: dict[int, set[str]] = {}
-    for source in said:
-        if source.origin == "user" and source.speaker:
-            speakers.setdefault(source.group, set()).add(source.speaker)
     answered = {source.group for source in said if source.origin == "assistant"}
-    return {group for group, names in speakers.items() if len(names) > 1} - answered
+    named: dict[int, list[Source]] = {}
+    for source in said:
+        if source.origin == "user" and source.speaker and source.group not in answered:
+            named.setdefault(source.group, []).append(source)
+    return {
+        group
+        for group, some in named.items()
+        if len({source.speaker for source in some}) > 1 or _unheard(tx, some[0])
+    }
+
+
+def _unheard(tx: Transaction, source: Source) -> bool:
+    """Whether the messages before this one show that no assistant is listening."""
+    names = set()
+    for count, name in enumerate(messages.unanswered(tx, source.group, source.seq, voices.MOST_MESSAGES), 1):
+        names.add(name)
+        if count >= _UNANSWERED and len(names) > 1:
+            return None not in names
+    return False
 
 
 def _in_character(source: Source, earlier: Sequence[MessageRow]) -> bool:
@@ -124,15 +137,12 @@ def _in_character(source: Source, earlier: Sequence[MessageRow]) -> bool:
     typed = [[text[start:end] for start, end in voice.typed_spans(text)] for _, text in said]
     labels = network.shipped()([sentence for some in typed for sentence in some])
     whose = owners(np.array([len(some) for some in typed]))
-    opened = maxima(whose, voices.of_sentences(labels), len(said)).tolist()
-    resumed = maxima(whose, voices.resumes(labels), len(said)).tolist()
-    *_, playing = voices.in_play(
-        (times.micros(at), opens == Voice.FICTION, resumes)
-        for (at, _), opens, resumes in zip(said, opened, resumed, strict=True)
-    )
+    opened = maxima(whose, voices.of_sentences(labels), len(said))
+    resumed = maxima(whose, voices.resumes(labels), len(said))
+    playing = voices.in_play(np.array([times.micros(at) for at, _ in said]), opened == Voice.FICTION, resumed)
     prompted = bool(earlier) and earlier[0].message.origin == "assistant" and "?" in earlier[0].words
     drafting = len(said) > 1 and (opened[-2] == Voice.DRAFT or instructions.addresses_someone(said[-2][1]))
-    return playing or (prompted and drafting)
+    return bool(playing[-1] or (prompted and drafting))
 
 
 def _theirs(tx: Transaction, rules: Sequence[NoteRow], speaker: str | None) -> list[NoteRow]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backstory.arrays import Array, product, units
+from backstory.arrays import Array, largest, product, units
 from backstory.classifier import network
 from backstory.classifier.labels import ATTRIBUTE_COLUMNS, ATTRIBUTES, Label
 from backstory.recall.index.statements import Statements
@@ -22,7 +22,7 @@ _ONE_VALUE = np.isin(
 _UNSURE = SURE - 0.01
 _CLEAR = 0.6
 _ALIKE = 0.5
-_MOST_LATER = 2000
+_MOST_LATER, _GUESSES = 2000, 128
 _FACT = 0.3
 
 
@@ -32,25 +32,51 @@ class Change(NamedTuple):
     probability: float
 
 
-def find(index: Index, statements: Statements, earlier: Array, usable: Array) -> dict[int, Change]:
-    """By `earlier` statement: the latest of the `usable` ones that is likely to replace it, if there is one."""
-    later = np.flatnonzero(usable & (statements[Label.FACT] > _FACT))[-_MOST_LATER:]
-    if not len(earlier) or not len(later):
-        return {}
-    old, new = statements.sources[earlier][:, None], statements.sources[later]
-    at = index["at"]
-    follows = (at[new] > at[old]) | ((at[new] == at[old]) & (new > old))
-    possible = follows & (index["speaker"][new] == index["speaker"][old])
+def latest(statements: Statements, usable: Array) -> Array:
+    """The statements among which a change is looked for."""
+    found: Array = (usable & (statements[Label.FACT] > _FACT)).nonzero()[0][-_MOST_LATER:]
+    return found
+
+
+def shortlist(index: Index, statements: Statements, earlier: Array, guessed: Array, later: Array) -> Array:
+    """Of `later`: all that could surely replace one of `earlier`, and the likeliest to replace one of `guessed`."""
+    if len(later) <= _GUESSES:
+        return later
+    old, new = statements.take(earlier), statements.labels(later)
+    attributes = new[:, ATTRIBUTE_COLUMNS]
+    valued = (old["labels"][:, ATTRIBUTE_COLUMNS] > 255 * _CLEAR).any(axis=0) & _ONE_VALUE
+    kept = attributes[:, valued].sum(axis=1) > _CLEAR
+    changing = (new[:, Label.CHANGE] > _CLEAR).nonzero()[0]
+    cosines = _cosines(old["vector"], statements.take(later[changing])["vector"])
+    kept[changing[cosines.max(axis=0, initial=0) > _ALIKE]] = True
+    if len(guessed):  # The fitted weights, roughly and in units of a cosine.
+        promise = statements.rough_cosines(later, statements.take(guessed)["vector"])
+        promise += np.sqrt(statements.labels(guessed, ATTRIBUTE_COLUMNS) @ attributes.T)
+        promise += 0.4 * new[:, Label.CHANGE] - new[:, Label.ADDITION] - 0.2 * new[:, Label.FACT] + 3
+        kept[largest((promise * _follows(index, statements, guessed, later)).max(axis=0), _GUESSES)] = True
+    found: Array = later[kept]
+    return found
+
+
+def find(index: Index, statements: Statements, earlier: Array, later: Array) -> dict[int, Change]:
+    """By `earlier` statement: the latest of the `later` ones that is likely to replace it, if there is one."""
+    possible = _follows(index, statements, earlier, later)
     if not (some := possible.any(axis=0)).any():
         return {}
-    later, new = later[some], new[some]
-    chances = probabilities(statements.rows.take(earlier), statements.rows.take(later)) * possible[:, some]
-    found = {}
-    for statement, row in zip(earlier.tolist(), chances, strict=True):
-        if row.max() >= LIKELY:
-            rivals = np.flatnonzero(row >= min(row.max(), SURE))
-            latest = rivals[np.lexsort((rivals, at[new[rivals]]))[-1]]
-            found[statement] = Change(int(later[latest]), float(row.max()))
+    later = later[some]
+    chances = probabilities(statements.take(earlier), statements.take(later)) * possible[:, some]
+    best = chances.max(axis=1)
+    in_time = np.argsort(index["at"][statements.sources[later]], kind="stable")[::-1]
+    last = later[in_time[(chances[:, in_time] >= np.minimum(best, SURE)[:, None]).argmax(axis=1)]]
+    found = zip(earlier.tolist(), last.tolist(), best.tolist(), strict=True)
+    return {statement: Change(change, chance) for statement, change, chance in found if chance >= LIKELY}
+
+
+def _follows(index: Index, statements: Statements, earlier: Array, later: Array) -> Array:
+    """For each pair: whether the same person said the one after the other."""
+    old, new = statements.sources[earlier][:, None], statements.sources[later]
+    at, speaker = index["at"], index["speaker"]
+    found: Array = (at[new] + (new > old) > at[old]) & (speaker[new] == speaker[old])
     return found
 
 

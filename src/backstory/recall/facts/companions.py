@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from backstory.arrays import Array
+from backstory.arrays import Array, matches
 from backstory.classifier.labels import Label
 from backstory.classifier.voices import Voice
 from backstory.recall.facts import changes, choice
@@ -50,18 +50,24 @@ def with_changes(
     """What holds now goes ahead of what it surely replaced. With `guess`, a likely change comes just behind."""
     statements, index = view.statements, view.index
     usable = choice.usable(view) & (index["kind"][statements.sources] == KINDS["message"])
-    facts = usable & (statements[Label.FACT] > 0.5)
+    checked = [
+        (place, item) for place, item in enumerate(ranked) if place < _CHECKED_FOR_CHANGES or item.need
+    ]
+    theirs, whose = _quoted_statements(view, [item for _, item in checked])
+    facts = usable[theirs] & (statements[Label.FACT][theirs] > 0.5)
     quoted = {
-        statement: (place, item)
-        for place, item in enumerate(ranked)
-        if place < _CHECKED_FOR_CHANGES or item.need
-        for statement in statements.within(item.seq, item.passages[0][0])
-        if facts[statement]
+        statement: checked[n]
+        for statement, n in zip(theirs[facts].tolist(), whose[facts].tolist(), strict=True)
     }
+    if not quoted:
+        return sorted(ranked, key=lambda item: -item.score)
     found = {item.seq: item for item in ranked}
     present = not (question.has(Cue.PAST) or question.days)
+    earlier = np.array(list(quoted))
+    guessed = earlier[[guess and place < _BRINGING_A_GUESS for place, _ in quoted.values()]]
+    rivals = changes.latest(statements, usable & allowed[statements.sources])
     replaced = changes.find(
-        index, statements, np.array(list(quoted), np.intp), usable & allowed[statements.sources]
+        index, statements, earlier, changes.shortlist(index, statements, earlier, guessed, rivals)
     )
     for statement, (later, probability) in replaced.items():
         (place, item), seq, sure = quoted[statement], int(statements.seqs[later]), probability >= changes.SURE
@@ -74,6 +80,15 @@ def with_changes(
             found.get(seq) or Ranked(seq, -np.inf, [(statements.span(later), 1.0)], {}), score, "recency"
         )
     return sorted(found.values(), key=lambda item: -item.score)
+
+
+def _quoted_statements(view: View, ranked: Sequence[Ranked]) -> tuple[Array, Array]:
+    """The statements in the best passages of these sources, and whose each is."""
+    statements = view.statements
+    theirs, whose = matches(statements.sources, _rows(view, ranked))
+    starts, ends = np.array([item.passages[0][0] for item in ranked]).reshape(-1, 2)[whose].T
+    within = (statements.starts[theirs] < ends) & (statements.ends[theirs] > starts)
+    return theirs[within], whose[within]
 
 
 def with_answers(view: View, question: Question, ranked: list[Ranked], allowed: Array) -> list[Ranked]:

@@ -28,20 +28,6 @@ _ASKING = words.stems(
 )
 _SUBJECT = re.compile(r"\b(?:about|abt|regarding|concerning) ([^,;.!?]+)", re.IGNORECASE)
 _EVERYTHING = re.compile(r"\b(?:everything|all)\b.*\babout me\b", re.IGNORECASE)
-_OF_MEMORY = re.compile(
-    r"\b(?:forg[eo]t|remember|unlearn|retain|vergiss|olvid|oubli|esque|off the record)"
-    r"|\b(?:your|ur|my) (?:\w+ )?(?:memor|notes|records|profile|context)"
-    r"|\bi(?:'ve)? (?:\w+ ){0,2}(?:told|said|mentioned|shared)\b"
-    r"|\b(?:you|u)(?:'ve)? (?:\w+ )?(?:know|have|hold|keep|saved|stored|noted|learned)\b"
-    r"|\b(?:our|this|that|the) (?:chat|convo|conversation)"
-)
-_PERSONAL = re.compile(r"\b(?:i|me|my)\b")
-_OF_A_TEXT = re.compile(
-    r"\b(?:from|out of) (?:(?:the|this|that|these|my|our) (?!other |memory|record\b)|readme|\S+[./_]\w)"
-    r"|\bin (?:the|this|that|my|our) (?:\w+ )?"
-    r"(?:readme|doc(?:ument)?|file|code|log|draft|e-?mail|letter|essay|report)s?\b"
-    r"|\b(?:you|u) (?:just )?(?:wrote|added|put|drafted|generated)\b"
-)
 
 
 def requests(view: View) -> list[int]:
@@ -49,13 +35,6 @@ def requests(view: View) -> list[int]:
     asking = (view.statements[Label.FORGET] > _SURE) & view.ownership.own & ~view.ownership.dismissed
     found: list[int] = np.flatnonzero(asking)[-_MOST_REQUESTS:].tolist()
     return found
-
-
-def is_about_memory(text: str, *, at_work: bool) -> bool:
-    """Not "remove the part about X from the letter", which is an edit. At work, so is whatever is not personal."""
-    said = words.plain(text)
-    edit = _OF_A_TEXT.search(said) or (at_work and not _PERSONAL.search(said))
-    return bool(_OF_MEMORY.search(said)) or not edit
 
 
 def covered(view: View, request: int, fact: Fact, ask: Callable[[str], Question], gap: int) -> Array:

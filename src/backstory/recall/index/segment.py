@@ -3,21 +3,19 @@
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import accumulate, count, pairwise
 from typing import get_args
 
 import numpy as np
 
-from backstory.arrays import Array, offsets, owners
+from backstory.arrays import Array, distinct, owners
 from backstory.records import Kind, Origin
 from backstory.store.spaces import Source
 from backstory.text import cues, dates, passages, terms
+from backstory.text.passages import Span
 from backstory.times import micros
-
-RECIPE = "words 5"
-"""Change it with anything that changes a segment's bytes: its layout, passages, words or dates."""
 
 ORIGINS = {origin: code for code, origin in enumerate(get_args(Origin))}
 KINDS = {kind: code for code, kind in enumerate(get_args(Kind))}
@@ -42,7 +40,8 @@ _UNDATED_ORIGINS = ("assistant", "tool")  # Dates in their long texts are seldom
 
 @dataclass(frozen=True)
 class Segment:
-    words: list[str]
+    vocabulary: bytes
+    """Its distinct words in order of first use, with spaces between them."""
     speakers: list[str]
     sources: Array
     passages: Array
@@ -50,21 +49,25 @@ class Segment:
     tokens: Array
     """The words of each passage in turn, as positions in `words`."""
 
-    def encode(self) -> bytes:
-        tokens = self.tokens.astype("<u2" if len(self.words) <= 1 << 16 else "<u4")
-        arrays = (self.sources, self.passages, self.mentions, tokens)
-        header = json.dumps([self.speakers, tokens.dtype.str, [len(array) for array in arrays]])
-        return b"\n".join([header.encode(), " ".join(self.words).encode(), b"".join(map(bytes, arrays))])
+    @property
+    def words(self) -> list[str]:
+        return self.vocabulary.decode().split()
+
+    def encode(self, more: Sequence[Array] = ()) -> bytes:
+        tokens = self.tokens.astype("<u2" if self.tokens.max(initial=0) < 1 << 16 else "<u4")
+        parts = [self.sources, self.passages, self.mentions, tokens, *more]
+        data = [self.vocabulary, *(part.tobytes() for part in parts)]
+        header = json.dumps([self.speakers, tokens.dtype.str, list(map(len, data))])
+        return b"".join([header.encode(), b"\n", *data])
 
     @classmethod
-    def decode(cls, data: bytes) -> "Segment":
-        header, words, body = data.split(b"\n", 2)
-        speakers, token_type, lengths = json.loads(header)
-        arrays, start = [], 0
-        for dtype, length in zip((SOURCE, PASSAGE, MENTION, token_type), lengths, strict=True):
-            arrays.append(np.frombuffer(body, dtype, length, start))
-            start += arrays[-1].nbytes
-        return cls(words.decode().split(), speakers, *arrays)
+    def decode(cls, data: bytes) -> tuple["Segment", list[memoryview]]:
+        """The segment, and the bytes of any `more` arrays."""
+        start = data.index(b"\n") + 1
+        speakers, token_type, sizes = json.loads(data[:start])
+        vocabulary, *parts = (memoryview(data)[a:b] for a, b in pairwise(accumulate(sizes, initial=start)))
+        arrays = map(np.frombuffer, parts, (SOURCE, PASSAGE, MENTION, token_type))
+        return cls(bytes(vocabulary), speakers, *arrays), parts[4:]
 
 
 def digest(text: str) -> int:
@@ -72,34 +75,33 @@ def digest(text: str) -> int:
     return zlib.crc32(text.strip().encode("utf-8", "replace"))
 
 
+def describe(source: Source, speaker: int) -> tuple[tuple[int, ...], list[Span], list[str]]:
+    """A source's row of `SOURCE`, its passages, and the text that each of them is found by."""
+    seq, _, kind, origin, _, group, _, at, dated, text, place, _ = source
+    spans = passages.spans(text)
+    texts = [text[a:b] if a < _PAIRED_CHARACTERS else terms.unpaired(text[a:b]) for a, b in spans]
+    day, asks = at.toordinal() * dated, origin == "user" and kind == "message" and cues.only_asks(text)
+    codes = ORIGINS[origin], KINDS[kind], asks, _work(source)
+    row = (seq, group, micros(at), day, speaker, digest(text), len(spans), *codes)
+    # A section's heading says what each of its passages is about.
+    return row, spans, [f"{place}\n{passage}" for passage in texts] if place else texts
+
+
+def days(source: Source, passage: str) -> list[tuple[int, int]]:
+    """The ranges of days that a passage mentions, as ordinals."""
+    if not source.dated or source.origin in _UNDATED_ORIGINS:
+        return []
+    return [(m.first.toordinal(), m.last.toordinal()) for m in dates.mentions(passage, source.at.date())]
+
+
 def build(sources: Sequence[Source]) -> Segment:
     speakers: dict[str, int] = defaultdict(count().__next__)
     rows, spans, texts = [], [], []
     for source in sources:
-        seq, _, kind, origin, speaker, group, _, at, dated, text, place, _ = source
-        cuts = passages.spans(text)
+        row, cuts, passage_texts = describe(source, speakers[source.speaker or ""])
+        rows.append(row)
         spans += cuts
-        # A section's heading says what each of its passages is about.
-        for start, end in cuts:
-            passage = text[start:end] if start < _PAIRED_CHARACTERS else terms.unpaired(text[start:end])
-            texts.append(f"{place}\n{passage}" if place else passage)
-        day, who = at.toordinal() if dated else 0, speakers[speaker or ""]
-        asks = origin == "user" and kind == "message" and cues.only_asks(text)
-        rows.append(
-            (
-                seq,
-                group,
-                micros(at),
-                day,
-                who,
-                digest(text),
-                len(cuts),
-                ORIGINS[origin],
-                KINDS[kind],
-                asks,
-                _work(source),
-            )
-        )
+        texts += passage_texts
     table = np.array(rows, SOURCE)
     words, tokens, counts = terms.split(texts)
     pieces = np.empty(len(spans), PASSAGE)
@@ -107,23 +109,25 @@ def build(sources: Sequence[Source]) -> Segment:
     pieces["tokens"] = counts
 
     triggers = np.fromiter(map(dates.TRIGGERS.__contains__, words), bool, len(words))
-    dating = np.unique(np.searchsorted(offsets(counts), np.flatnonzero(triggers[tokens]), "right") - 1)
+    dating = distinct(owners(counts)[triggers[tokens]])
     mentions = [
-        (source.seq, mention.first.toordinal(), mention.last.toordinal())
+        (sources[owner].seq, *mention)
         for passage, owner in zip(dating.tolist(), owners(table["passages"])[dating].tolist(), strict=True)
-        if (source := sources[owner]).dated and source.origin not in _UNDATED_ORIGINS
-        for mention in dates.mentions(texts[passage], source.at.date())
+        for mention in days(sources[owner], texts[passage])
     ]
-    return Segment(words, list(speakers), table, pieces, np.array(mentions, MENTION), tokens)
+    return Segment(_spelled(words), list(speakers), table, pieces, np.array(mentions, MENTION), tokens)
 
 
 def _work(source: Source) -> int:
-    silent = source.kind == "message" and source.origin == "assistant" and not source.speech
-    return sum({call.action.value for call in source.calls}) + SILENT * silent
+    if source.kind != "message" or source.origin != "assistant":
+        return 0
+    return sum({call.action.value for call in source.calls}) + SILENT * (not source.speech)
 
 
 def merge(segments: Sequence[Segment]) -> Segment:
     """The segment that `build` would make of all their sources."""
+    if len(segments) == 1:
+        return segments[0]
     words: dict[str, int] = defaultdict(count().__next__)
     speakers: dict[str, int] = defaultdict(count().__next__)
     tokens, tables = [], []
@@ -132,7 +136,7 @@ def merge(segments: Sequence[Segment]) -> Segment:
         tables.append(segment.sources.copy())
         tables[-1]["speaker"] = _numbered(segment.speakers, speakers)[segment.sources["speaker"]]
     return Segment(
-        list(words),
+        _spelled(words),
         list(speakers),
         np.concatenate(tables),
         np.concatenate([segment.passages for segment in segments]),
@@ -141,21 +145,7 @@ def merge(segments: Sequence[Segment]) -> Segment:
     )
 
 
-def after(segment: Segment, seq: int) -> Segment:
-    """The part of a segment that is later than `seq`."""
-    sources = int(np.searchsorted(segment.sources["seq"], seq, "right"))
-    pieces = int(segment.sources["passages"][:sources].sum())
-    return Segment(
-        words=segment.words,
-        speakers=segment.speakers,
-        sources=segment.sources[sources:],
-        passages=segment.passages[pieces:],
-        mentions=segment.mentions[segment.mentions["seq"] > seq],
-        tokens=segment.tokens[int(segment.passages["tokens"][:pieces].sum()) :],
-    )
-
-
-def without(segment: Segment, seqs: Sequence[int]) -> Segment:
+def without(segment: Segment, seqs: Sequence[int] | Array) -> Segment:
     """The segment less these sources, and less the words and speakers that only they had."""
     sources = ~np.isin(segment.sources["seq"], seqs)
     pieces = np.repeat(sources, segment.sources["passages"])
@@ -163,15 +153,21 @@ def without(segment: Segment, seqs: Sequence[int]) -> Segment:
     table = segment.sources[sources]
     speakers, table["speaker"] = _renumbered(segment.speakers, table["speaker"])
     mentions = segment.mentions[~np.isin(segment.mentions["seq"], seqs)]
-    return Segment(words, speakers, table, segment.passages[pieces], mentions, tokens)
+    return Segment(_spelled(words), speakers, table, segment.passages[pieces], mentions, tokens)
 
 
 def _renumbered(names: list[str], uses: Array) -> tuple[list[str], Array]:
     """The names that are used, in the order of first use, since their old order tells of the text that set it."""
-    used, first, positions = np.unique(uses, return_index=True, return_inverse=True)
-    order = first.argsort()
-    return [names[number] for number in used[order].tolist()], order.argsort()[positions]
+    firsts = np.full(len(names), len(uses))
+    np.minimum.at(firsts, uses, np.arange(len(uses)))
+    order = firsts.argsort()
+    used = order[: np.count_nonzero(firsts < len(uses))]
+    return [names[number] for number in used.tolist()], order.argsort()[uses]
 
 
 def _numbered(names: list[str], numbers: dict[str, int]) -> Array:
     return np.fromiter(map(numbers.__getitem__, names), np.uint32, len(names))
+
+
+def _spelled(words: Iterable[str]) -> bytes:
+    return " ".join(words).encode()

@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -12,14 +12,18 @@ from backstory import forks
 from backstory.arrays import Array, distinct
 from backstory.embeddings.models import EmbeddingModel
 from backstory.metadata.filters import Filter
-from backstory.recall.index import ownership, statements, storage
+from backstory.recall.index import statements, storage, tables
+from backstory.recall.index.coverage import Coverage
 from backstory.recall.index.metadata import MetadataIndex
+from backstory.recall.index.ownership import Ownership
+from backstory.recall.index.rows import Pages
 from backstory.recall.index.segment import KINDS, ORIGINS
-from backstory.recall.index.statements import STATEMENT, Statements
+from backstory.recall.index.statements import Statements
 from backstory.recall.index.vectors import SentenceVectors, WordVectors
 from backstory.recall.index.word_index import Index
 from backstory.store import dismissals, jobs, sources
-from backstory.store.spaces import Space, Transaction
+from backstory.store.dismissals import Dismissal
+from backstory.store.spaces import Source, Space, Transaction
 from backstory.text import terms
 
 _BYTES_WHEN_EMPTY = 20_000
@@ -32,27 +36,28 @@ _FORGETTING = terms.stems(["forget", "erase", "delete", "remove", "wipe"])
 class View:
     """A space, as the latest read of it saw it."""
 
-    def __init__(self, space: int = 0, epoch: int = 0) -> None:
+    def __init__(self, space: int = 0, epoch: int = 0, handle: Space | None = None) -> None:
         self.space = space
         self.epoch = epoch
         self.index = Index()
+        self.pages = Pages(space, handle, self.index)
         self.words = WordVectors()
         self.sentences: SentenceVectors | None = None
         self.statements = Statements()
         self.metadata = MetadataIndex()
         """Read only for a query with a filter."""
-        self.ownership = ownership.of(self.index, self.statements, ())
+        self.ownership = Ownership()
         self.withheld: dict[int, Array] = {}
         """For each statement that asks for something to be forgotten, the sources that it covers."""
-        self.covered: dict[object, tuple[object, Array]] = {}
-        """A cache for working `withheld` out."""
+        self.coverage = Coverage()
         self.live = self.index["visible"]
         """By source: whether it is visible, and not withheld."""
         self.last_seq = 0
         self.vectors_reach = 0
         self._revision = self._version = -1
-        self._recipe: str | None = None
-        self._settled: tuple[int, ...] = ()
+        self._recipe: str | None = ""
+        self._thorough = False
+        self._dismissals: list[Dismissal] = []
 
     @property
     def nbytes(self) -> int:
@@ -60,30 +65,37 @@ class View:
         return _BYTES_WHEN_EMPTY + self.index.nbytes + self.statements.nbytes + self.metadata.nbytes + vectors
 
     def follows(self, tx: Transaction) -> bool:
-        """Whether the space has only grown since it was last read."""
-        return (tx.space, tx.epoch) == (self.space, self.epoch) and tx.version >= self._version
+        """Whether the space has only grown since it was last read, and needed no repair."""
+        same = (tx.space, tx.epoch) == (self.space, self.epoch)
+        return same and tx.version >= self._version and not self.pages.damaged
 
     def update(self, tx: Transaction, model: EmbeddingModel | None, *, thorough: bool) -> bool:
         """Returns whether anything changed. Unless `thorough`, a long backlog of statements is left to its job."""
         recipe = model.recipe if model else None
-        if tx.last_seq > self.last_seq:
-            for segment in storage.read_words(tx, self.last_seq):
-                self.index.extend(segment)
-            self.last_seq = tx.last_seq
-        if tx.revision != self._revision:
-            self.index.hide(sources.hidden(tx))
-        if recipe != self._recipe:
-            self.statements, self._settled = Statements(), ()
-        if (tx.version, recipe) != (self._version, self._recipe):
-            self._load(tx, model)
-        self._revision, self._version, self._recipe = tx.revision, tx.version, recipe
-        self._read_tail(tx, model, thorough)
-        state = (self.last_seq, self.vectors_reach, self.statements.version, tx.revision)
-        if changed := state != self._settled:
-            self._settled = state
-            self.ownership = ownership.of(self.index, self.statements, dismissals.every(tx))
+        renewed, revised = recipe != self._recipe, tx.revision != self._revision
+        if not renewed and tx.version == self._version and thorough <= self._thorough:
+            return False
+        before, since = self._state(), self.last_seq  # Ownership is as it was up to `since`.
+        tail = self._read_words(tx) if tx.last_seq > self.last_seq else []
+        if revised and self._revise(tx):
+            since = 0
+        if renewed:
+            self.statements, since = Statements(self.pages.of(tables.STATEMENTS, statements.recipe(model))), 0
+            self.coverage.load(tx, f"{storage.RECIPE} {statements.recipe(model)} {recipe}")
+        since = min(since, self._load(tx, model), self._classify(tx, model, thorough, tail))
+        self._revision, self._version = tx.revision, tx.version
+        self._recipe, self._thorough = recipe, thorough
+        if changed := revised or renewed or self._state() != before:
+            self.ownership.update(self.index, self.statements, self._dismissals, since)
             self.withhold({})
         return changed
+
+    def covered(self, statement: int, find: Callable[[], Array]) -> Array:
+        """The sources that a request to forget covers, by `find` unless they are known."""
+        request = self.statements.sources.item(statement), self.statements.starts.item(statement)
+        rows = self.coverage.of(self.index, request, (self.vectors_reach, self.statements.reach), find)
+        self.coverage.doubtful |= self.pages.lacking
+        return rows
 
     def matching(self, filter: Filter | None) -> Array:
         """By source: whether it is live, and the filter matches it."""
@@ -91,7 +103,7 @@ class View:
 
     def lags(self, tx: Transaction, model: EmbeddingModel | None) -> bool:
         """Whether it needs a job for vectors or statements, as when those that are stored are of another recipe."""
-        if model and not self.vectors_reach and not jobs.waiting(tx, storage.VECTORS):
+        if model and not self.vectors_reach and not jobs.waiting(tx, tables.VECTORS):
             return True
         return not self.statements.reach and self.last_seq > _SHORT_TAIL
 
@@ -100,36 +112,60 @@ class View:
         for rows in withheld.values():
             self.live[rows] = False
 
-    def _load(self, tx: Transaction, model: EmbeddingModel | None) -> None:
-        stored = storage.read_rows(tx, storage.VECTORS, model.recipe, self.vectors_reach) if model else ()
-        for reach, seqs, vectors in stored:
-            self.vectors_reach = reach
-            if len(seqs):
-                self.sentences = self.sentences or SentenceVectors(vectors.shape[1])
-                self.sentences.extend(self.index, seqs, vectors)
-        recipe = statements.recipe(model)
-        for reach, seqs, rows in storage.read_rows(tx, storage.STATEMENTS, recipe, self.statements.reach):
-            self.statements.add_stored(self.index, reach, seqs, np.frombuffer(rows.tobytes(), STATEMENT))
+    def _state(self) -> tuple[int, ...]:
+        return self.last_seq, self.vectors_reach, self.statements.reach, self.statements.version
 
-    def _read_tail(self, tx: Transaction, model: EmbeddingModel | None, thorough: bool) -> None:
+    def _read_words(self, tx: Transaction) -> list[Source]:
+        """Returns the new sources, if they are few."""
+        if (tail := storage.read_tail(tx, self.last_seq)) is None:
+            self.index.extend(storage.read_words(tx, self.last_seq), tx.last_seq)
+        for source in tail or ():
+            self.index.add(source)
+        self.last_seq = tx.last_seq
+        return tail or []
+
+    def _revise(self, tx: Transaction) -> bool:
+        """Returns whether what is hidden or dismissed has changed."""
+        before = self.index.hidden, self._dismissals
+        self.index.hide(sources.hidden(tx))
+        self._dismissals = dismissals.every(tx)
+        return before != (self.index.hidden, self._dismissals)
+
+    def _load(self, tx: Transaction, model: EmbeddingModel | None) -> int:
+        """Read what the jobs have stored. Returns the `seq` up to which the statements are as they were."""
+        if model and self.vectors_reach < self.last_seq:
+            for reach, part in tables.read(tx, tables.VECTORS, model.recipe, self.vectors_reach):
+                self.vectors_reach = reach
+                if len(part.seqs):
+                    if self.sentences is None:
+                        fetch = self.pages.of(tables.VECTORS, model.recipe)
+                        self.sentences = SentenceVectors(part.paged or part.rows.shape[1], fetch)
+                    self.sentences.extend(self.index, part)
+        stored = self.statements.reach
+        for reach, part in tables.read(tx, tables.STATEMENTS, statements.recipe(model), stored):
+            self.statements.add_stored(self.index, reach, part)
+        return stored if self.statements.reach > stored else self.last_seq
+
+    def _classify(
+        self, tx: Transaction, model: EmbeddingModel | None, thorough: bool, tail: list[Source]
+    ) -> int:
+        """Find the statements that the job has not reached. Returns the same as `_load`."""
         index = self.index
-        if (first := index["seq"].searchsorted(self.statements.reach, "right")) == len(index):
-            return
+        first = index["seq"].searchsorted(self.statements.reach, "right")
         theirs = (index["origin"][first:] == ORIGINS["user"]) | (index["kind"][first:] == KINDS["note"])
         rows = first + np.flatnonzero(theirs)
         if len(rows) > (most := _LONG_TAIL if thorough else _SHORT_TAIL):
             # A request to forget holds at once, however long the backlog.
-            forgetting = np.array(
-                [index.terms[term] for term in _FORGETTING if term in index.terms], np.int64
-            )
-            asking = distinct(index.postings.find(forgetting)[1])
+            asking = distinct(index.postings.find(np.array([index.terms[term] for term in _FORGETTING]))[1])
             asking = asking[asking >= first]
             asking = asking[theirs[asking - first]][-_LONG_TAIL:]
             rows = np.union1d(asking, rows[-most:]) if thorough else asking
-        if unread := self.statements.unread(index["seq"][rows].tolist()):
-            self.statements.add_read(
-                index, unread, *statements.find(sources.fetch(tx, unread), model, _TAIL_VECTORS)
-            )
+        if not (unread := self.statements.unread(index["seq"][rows].tolist())):
+            return self.last_seq
+        if len(said := [source for source in tail if source.seq in unread]) < len(unread):
+            said = sources.fetch(tx, unread)
+        self.statements.add_read(index, unread, statements.find(said, model, _TAIL_VECTORS))
+        return unread[0] - 1
 
 
 class Slot:

@@ -6,12 +6,12 @@ line of it that starts with a mark gets a backslash; and one of several lines is
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from backstory.classifier.voices import Voice
-from backstory.records import Hit, Json, Note
+from backstory.records import Hit, Note
 from backstory.store.spaces import Source
 from backstory.text import dates
 from backstory.text.passages import Span
@@ -26,6 +26,7 @@ _POSING = re.compile(
     f"(?<={_LINE_BREAK.pattern})(?=[ \t\xa0\u200b-\u200f\u2060\ufeff]{{0,80}}[{HEADING}{QUOTE}])"
 )
 _MOST_DATES = 4
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
 _LONGEST_NAME = 120
 _VOICES = {
     Voice.FICTION: "role-play, not real",
@@ -49,21 +50,20 @@ class Need(NamedTuple):
     spans: tuple[Span, ...]
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     """A source that a query found."""
 
     key: SourceKey
     source: Source
     score: float
     passages: Sequence[tuple[Span, float]]
-    signals: Mapping[str, float] = field(default_factory=dict)
+    signals: Mapping[str, float] = _NOTHING
     note: Note | None = None
     successor: SourceKey | None = None
     """For a note or a statement that was replaced: the one that holds now."""
     voice: Voice = Voice.OWN
     need: Need | None = None
-    metadata: Json = field(default_factory=dict)
+    metadata: Mapping[str, Any] = _NOTHING
     document: str | None = None
     """For a section: its document's name."""
 
@@ -80,7 +80,7 @@ class Found:
             at=source.at,
             score=self.score,
             place=source.place,
-            signals=self.signals,
+            signals=dict(self.signals),
             metadata=dict(self.metadata),
             document=self.document,
             section=within or None,

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 from backstory.recall.quotes import formatter
 from backstory.recall.quotes.formatter import Found, SourceKey
@@ -66,31 +67,47 @@ class Packer:
         self._taken: list[list[Piece]] = []
         self._texts: set[str] = set()
         self._headings: set[tuple[tuple[int, int], str]] = set()
-        self._used = 0
+        self._text, self._used = "", 0
         self._quotes: dict[tuple[SourceKey, tuple[Span, ...]], str] = {}
 
-    def fill(self, pieces: Sequence[Piece], budget: int) -> Recalled:
+    @property
+    def tokens(self) -> int:
+        return self._used
+
+    def fill(self, pieces: Sequence[Piece], budget: int) -> None:
         """Add what fits of `pieces` to what was taken before."""
-        before = len(self._taken)
-        waiting = self._take(pieces, budget)
-        recalled = self._within(budget, before)
+        waiting = self._add(pieces, budget)
         # Quotes cost a little less together than apart, and that leaves room.
-        if waiting and budget - recalled.recall.tokens >= _SMALLEST_QUOTE:
-            settled = len(self._taken)
-            self._take(waiting, budget)
-            if len(self._taken) > settled:
-                recalled = self._within(budget, settled)
+        if waiting and budget - self._used >= _SMALLEST_QUOTE:
+            self._add(waiting, budget)
         if not self._taken and pieces:
-            return self._clipped(pieces[0], budget)
-        return recalled
+            self._clip(pieces[0], budget)
+
+    def recalled(self) -> Recalled:
+        pieces = list(chain(*self._taken))
+        hits = tuple(item.hit(span) for item, span in sorted(pieces, key=lambda piece: -piece[0].score))
+        return Recalled(
+            Recall(self._text, self._used, hits), tuple(dict.fromkeys(item.key for item, _ in pieces))
+        )
+
+    def _add(self, pieces: Sequence[Piece], budget: int) -> list[Piece]:
+        """Returns the pieces that did not fit."""
+        settled = len(self._taken)
+        waiting = self._take(pieces, budget)
+        if len(self._taken) > settled:
+            self._render()
+        while self._used > budget and len(self._taken) > settled:
+            fitting = int(len(self._taken) * budget / self._used)
+            del self._taken[max(settled, min(len(self._taken) - 1, fitting)) :]
+            self._render()
+        return waiting
 
     def _take(self, pieces: Sequence[Piece], budget: int) -> list[Piece]:
-        """Returns the pieces that did not fit."""
         waiting: list[Piece] = []
         for position, piece in enumerate(pieces):
             if budget - self._used < _SMALLEST_QUOTE or len(waiting) >= _MOST_MISSES:
                 return waiting + sorted(pieces[position:], key=lambda rest: rest[1][1] - rest[1][0] > SHORT)
-            if piece[1][1] - piece[1][0] > MOST_CHARACTERS * (budget - self._used):
+            if _surely_over(piece, budget - self._used):
                 waiting.append(piece)
                 continue
             bundle = [part for part in self._bundle(piece) if _identity(part) not in self._texts]
@@ -119,31 +136,17 @@ class Packer:
         current = self._by_key.get(piece[0].successor) if piece[0].successor else None
         return [piece, (current, current.passages[0][0])] if current else [piece]
 
-    def _within(self, budget: int, settled: int) -> Recalled:
-        while (
-            recalled := self._recalled([p for bundle in self._taken for p in bundle])
-        ).recall.tokens > budget:
-            if len(self._taken) <= settled:
-                break
-            excess = 1 - budget / recalled.recall.tokens
-            del self._taken[max(settled, min(len(self._taken) - 1, int(len(self._taken) * (1 - excess)))) :]
-        self._used = recalled.recall.tokens
-        return recalled
-
-    def _recalled(self, pieces: list[Piece]) -> Recalled:
-        if not pieces:
-            return NOTHING
+    def _render(self) -> None:
         spans: dict[SourceKey, list[Span]] = {}
-        for item, span in pieces:
+        for item, span in chain(*self._taken):
             spans.setdefault(item.key, []).append(span)
-        text = formatter.render(
+        self._text = formatter.render(
             [(self._by_key[key], self._quote(self._by_key[key], *spans[key])) for key in spans]
         )
-        hits = tuple(item.hit(span) for item, span in sorted(pieces, key=lambda piece: -piece[0].score))
-        return Recalled(Recall(text, self._count(text), hits), tuple(spans))
+        self._used = self._count(self._text) if spans else 0
 
-    def _clipped(self, piece: Piece, budget: int) -> Recalled:
-        """As much as fits of a passage, from the sentence that has most of the query's words."""
+    def _clip(self, piece: Piece, budget: int) -> None:
+        """Take as much as fits of a passage, from the sentence that has most of the query's words."""
         item, (start, end) = piece
         text, wanted = item.source.text, set(terms.stems(terms.words(self._query[-2000:])))
         sentences = _SENTENCE.finditer(text, start, end)
@@ -154,15 +157,23 @@ class Packer:
         )
         start = best.start() if best else start
         while not item.successor and end - start >= 16:
-            recalled = self._recalled([(item, (start, end))])
-            if recalled.recall.tokens <= budget:
-                return recalled
+            self._taken = [[(item, (start, end))]]
+            self._render()
+            if self._used <= budget:
+                return
             end = start + (end - start) * 7 // 8
             end = max(text.rfind(" ", max(start, end - 16), end), 0) or end
-        return NOTHING
+        self._taken = []
+        self._render()
 
 
 _SENTENCE = re.compile(r"\S[^.?!。？！\n]*")
+
+
+def _surely_over(piece: Piece, tokens: int) -> bool:
+    """Each word takes a token at the least, and so do a quote's mark and label."""
+    item, (start, end) = piece
+    return end - start > MOST_CHARACTERS * tokens or len(item.source.text[start:end].split()) + 2 > tokens
 
 
 def _identity(piece: Piece) -> str:

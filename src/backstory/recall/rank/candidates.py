@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from backstory.arrays import Array, distinct, maxima, owners, ranges
+from backstory.arrays import Array, distinct, matches, maxima
 from backstory.classifier.labels import Label
 from backstory.recall.index.segment import KINDS, ORIGINS
 from backstory.recall.index.view import View
@@ -69,10 +69,7 @@ class Candidates:
 
     def mentioned(self) -> tuple[Array, Array]:
         """The candidates' rows in the index's mentions of dates, and whose each is."""
-        sources = self.index.mentions.source
-        starts = sources.searchsorted(self.pool.rows)
-        counts = sources.searchsorted(self.pool.rows, "right") - starts
-        return ranges(starts, counts), owners(counts)
+        return matches(self.index.mentions.source, self.pool.rows)
 
     def has(self, cue: Cue) -> Array:
         found: Array = self._cues & cue.value > 0
@@ -81,9 +78,7 @@ class Candidates:
 
 def _statements(question: Question, view: View, rows: Array) -> list[Array]:
     statements = view.statements
-    starts = statements.sources.searchsorted(rows)
-    counts = statements.sources.searchsorted(rows, "right") - starts
-    theirs, whose = ranges(starts, counts), owners(counts)
+    theirs, whose = matches(statements.sources, rows)
     labels = statements.labels(theirs)
     fact = labels[:, Label.FACT] * view.ownership.own[theirs]
     likeness = fact * 0 if question.need is None else statements.cosines(theirs, question.need)

@@ -15,6 +15,7 @@ _MOST_POSTINGS = 20_000
 _PERSONAL = (Cue.SELF | Cue.TASTE).value
 _PRIORS = np.array([0.01 + 0.06 * bits.bit_count() for bits in range(_PERSONAL + 1)], np.float32)
 COPIES = 3
+_LOW_BITS = 2**32 - 1
 _HELD = 12
 _DAYS_OF_GRACE = 7.0
 
@@ -37,12 +38,14 @@ def choose(
     """
     index = view.index
     words = _word_scores(question, index, live)
-    direct = words.copy()
+    padded = np.empty(len(index) + 1, np.float32)  # With a 0 for a neighbour that does not exist.
+    padded[:-1], padded[-1] = words, 0
+    direct = padded[:-1]
     if question.vector is not None and view.sentences:
         sources, cosines = view.sentences.nearest(question.vector, allowed)
         if len(sources):
             closeness = np.maximum(cosines - question.baseline, 0)
-            direct += 0.7 * maxima(sources, (closeness / (closeness.max() + 1e-9)) ** 2, len(index))
+            np.maximum.at(direct, sources, words[sources] + 0.7 * (closeness / (closeness.max() + 1e-9)) ** 2)
     for first, last in question.days:
         direct += np.float32(0.25) * ((index["day"] >= first - 1) & (index["day"] <= last + _DAYS_OF_GRACE))
         if question.only_when:
@@ -51,24 +54,38 @@ def choose(
         direct[mentions.source[(mentions.first <= last) & (mentions.last >= first)]] += 0.1
     if question.speakers.any():
         direct += (np.float32(0.3) * question.speakers).take(index["speaker"])
-    # Enough to put a person's statements about themselves first among sources that match alike.
-    direct += _PRIORS.take(index["cues"] & _PERSONAL)
+    direct += index.derived(_priors)
     direct *= live
-    voice = np.ones(len(ORIGINS), np.float32)
-    voice[ORIGINS["assistant"]] = 1 if question.to_assistant else 0.5
+    eligible = direct * allowed
+    if not question.to_assistant:
+        eligible *= index.derived(_voices)
 
-    seeds = _best(direct * allowed * voice.take(index["origin"]), index["shape"], 3 * count, held)
+    seeds = _best(eligible, index["shape"], 3 * count, held)
     previous, following = index["previous"], index["following"]
     near = distinct(np.concatenate([seeds, previous[seeds], following[seeds]]))
     near = near[(near >= 0) & allowed[near]]
-    direct = np.append(direct, np.float32(0))
-    before, after, group = previous[near], following[near], index["group"][near]
-    scores = direct[near] + 0.35 * direct[before] + 0.2 * direct[after]
-    scores += 0.25 * direct[previous[before]] * (before >= 0) + 0.1 * direct[following[after]] * (after >= 0)
-    scores += 0.3 * maxima(group, direct[near], index.groups)[group] + 0.1 * (before < 0)
-    scores *= voice[index["origin"][near]]
+    own = direct[near]
+    before, after, group = (column[near].astype(np.intp) for column in (previous, following, index["group"]))
+    scores = own + 0.35 * padded[before] + 0.2 * padded[after]
+    scores += 0.25 * padded[previous[before]] * (before >= 0) + 0.1 * padded[following[after]] * (after >= 0)
+    scores += 0.3 * maxima(group, own, index.groups)[group] + 0.1 * (before < 0)
+    if not question.to_assistant:
+        scores *= index.derived(_voices)[near]
     rows = near[_best(scores, index["shape"][near], count, None if held is None else held[near])]
+    if held is None and np.count_nonzero(words) <= count:  # Then copies crowd out nothing that has the words.
+        matching = np.flatnonzero((words > 0) & allowed)
+        if len(_surplus(words[matching], index["shape"][matching])):
+            rows = distinct(np.concatenate([rows, matching]))
     return Shortlist(rows, np.zeros(len(rows), bool) if held is None else held[rows], words)
+
+
+def _priors(index: Index, sources: slice) -> Array:
+    """Enough to put a person's statements about themselves first among sources that match alike."""
+    return _PRIORS.take(index["cues"][sources] & _PERSONAL)
+
+
+def _voices(index: Index, sources: slice) -> Array:
+    return np.where(index["origin"][sources] == ORIGINS["assistant"], 0.5, 1)
 
 
 def _best(scores: Array, shapes: Array, count: int, held: Array | None) -> Array:
@@ -85,9 +102,25 @@ def _varied(scores: Array, shapes: Array, count: int) -> Array:
     best = largest(scores, count)
     if len(best) < count or 3 * len(distinct(shapes[best])) > 2 * count:
         return best
-    order = np.lexsort((scores, shapes))
-    scores[order[:-COPIES][shapes[order[:-COPIES]] == shapes[order[COPIES:]]]] *= 1e-3
-    return largest(scores, count)
+    looked_at = count
+    while True:  # Whether a copy goes back depends only on better ones, so the rest need no sorting.
+        looked_at *= 4
+        best = largest(scores, looked_at)
+        theirs, surplus = scores[best], _surplus(scores[best], shapes[best])
+        if len(best) < looked_at or len(best) - len(surplus) >= count:
+            theirs[surplus] *= 1e-3
+            found: Array = best[largest(theirs, count)]
+            return found
+
+
+def _surplus(scores: Array, shapes: Array) -> Array:
+    """The positions of all but the best few of each shape."""
+    places = np.arange(len(scores))
+    # Positive floats sort as their bits do, and plain sorts of whole numbers are far quicker than `lexsort`.
+    ranked = np.sort(scores.view(np.int32).astype(np.int64) << 32 | places) & _LOW_BITS
+    keys = np.sort(shapes[ranked].astype(np.int64) << 32 | places)
+    found: Array = ranked[keys[:-COPIES][keys[:-COPIES] >> 32 == keys[COPIES:] >> 32] & _LOW_BITS]
+    return found
 
 
 def _word_scores(question: Question, index: Index, live: Array) -> Array:
@@ -101,11 +134,11 @@ def _word_scores(question: Question, index: Index, live: Array) -> Array:
     kept = order[(cost <= _MOST_POSTINGS) | (likeness[order] == 1)]
     close, words, likeness = close[kept], words[kept], likeness[kept]
     which, sources, counts = postings.find(question.related[close])
-    lengths = index["length"]
     # Capped, or the one mention in a very long message could never surface.
-    dilution = np.minimum(lengths[sources] / np.float32(lengths.mean(dtype=np.float64) + 1), 6)
+    dilution = np.minimum(index["length"][sources] / np.float32(len(index["tokens"]) / len(index) + 1), 6)
     gains = (likeness**1.5 * question.weights[words])[which] * counts / (counts + 0.45 + 0.45 * dilution)
     # Whole numbers add up the same in any order, so the score does not depend on how postings are stored.
-    scores = np.bincount(sources, np.rint(gains * 4096), len(index)).astype(np.float32) * live
-    shares: Array = scores / (scores.max() + np.float32(1e-9))
-    return shares
+    scores = np.zeros(len(index), np.float32)
+    np.add.at(scores, sources, np.rint(gains * 4096).astype(np.float32) * live[sources])
+    scores /= scores.max() + np.float32(1e-9)
+    return scores

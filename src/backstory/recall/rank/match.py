@@ -6,10 +6,8 @@ from backstory.arrays import Array, maxima, offsets, owners, ranges
 from backstory.recall.index.view import View
 from backstory.recall.index.word_index import NONE
 from backstory.recall.rank.question import Question
-from backstory.text.cues import Cue
 
 _USUAL_WORDS = 50
-_COMMON = Cue.COMMON.value
 
 
 class Match:
@@ -25,11 +23,7 @@ class Match:
         """Where each source's passages start."""
 
         sizes = index["size"][self.passages]
-        tokens, holders = index["tokens"][ranges(index["first_token"][self.passages], sizes)], owners(sizes)
-        if not question.all_common:
-            content = np.flatnonzero(index["word_cues"].take(tokens) & _COMMON == 0)
-            tokens, holders = tokens[content], holders[content]
-        self.terms = index["word_term"].take(tokens).astype(np.intp)
+        self.terms, holders = index.terms_in(self.passages, common=question.all_common)
         """The terms of all the passages, common words apart."""
         self.term_passages = holders
         self.term_bounds = holders.searchsorted(np.arange(len(sizes) + 1))

@@ -124,7 +124,7 @@ class Question:
         self.all_common = not content
         by_stem = {stems[word]: word for word in content or classes if word != "?"}
         words = list(by_stem.values())[:_MOST_WORDS_WEIGHED]
-        numbers = np.array([index.terms.get(stems[word], NONE) for word in words], np.int64)
+        numbers = np.array([index.terms[stems[word]] for word in words], np.int64)
         holders = np.maximum(
             index.postings.frequencies(numbers) - np.maximum(index.shapes.repeats(numbers), repeats), 0
         )

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from backstory.arrays import Array, owners, ranges
+from backstory.arrays import Array
 from backstory.classifier.labels import Label
 from backstory.recall.index import segment
 from backstory.recall.index.view import View
 from backstory.recall.index.word_index import NONE, Index
 from backstory.recall.rank.question import Question
-from backstory.text.cues import Cue
 
 _SHARED = 0.5
 
@@ -25,10 +24,7 @@ def reworded(question: Question, view: View) -> Array:
     _, sources, _ = index.postings.find(question.terms[question.terms != NONE])
     shared = np.bincount(sources[index["asks"][sources]])
     rows = np.flatnonzero(shared >= max(_SHARED * len(question.words), 1))
-    passages = index["first_passage"][rows]
-    sizes = index["size"][passages]
-    cues = index["word_cues"][index["tokens"][ranges(index["first_token"][passages], sizes)]]
-    own = np.bincount(owners(sizes), cues & Cue.COMMON.value == 0, len(rows))
+    own = np.bincount(index.terms_in(index["first_passage"][rows])[1], minlength=len(rows))
     found = np.zeros(len(index), bool)
     found[rows] = shared[rows] >= _SHARED * own
     found[view.statements.sources[view.statements[Label.FACT] > 0.5]] = False  # It gave a fact away.

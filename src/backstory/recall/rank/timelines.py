@@ -1,6 +1,5 @@
 """What a note's timeline and its sources mean for the ranking."""
 
-from dataclasses import replace
 from datetime import datetime
 
 from backstory.recall.quotes.formatter import Found
@@ -29,7 +28,7 @@ def follow(tx: Transaction, found: list[Found], now: datetime) -> list[Found]:
         stored = details[seq]
         if current := latest.get(stored.note.id):
             details[current.seq] = current
-            result[seq] = replace(item, successor=(tx.space, current.seq))
+            result[seq] = item._replace(successor=(tx.space, current.seq))
             lift(current.seq, item.score + _AHEAD, "timeline")
         for cited in stored.sources:
             lift(cited, item.score - _SOURCE_TRAILS, "note")
@@ -38,8 +37,8 @@ def follow(tx: Transaction, found: list[Found], now: datetime) -> list[Found]:
     for seq, (score, reason) in lifts.items():
         if seq in result and score > (item := result[seq]).score:
             gain = score - sum(item.signals.values())
-            result[seq] = replace(item, score=score, signals={**item.signals, reason: round(gain, 4)})
-    return [replace(item, note=details[seq].note) if seq in details else item for seq, item in result.items()]
+            result[seq] = item._replace(score=score, signals={**item.signals, reason: round(gain, 4)})
+    return [item._replace(note=details[seq].note) if seq in details else item for seq, item in result.items()]
 
 
 def _latest(timeline: list[NoteRow], now: datetime) -> dict[str, NoteRow]:

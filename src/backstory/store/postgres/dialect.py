@@ -63,6 +63,8 @@ class PostgresConnection:
             with self._cursor.copy(f"COPY {insert[1]} FROM STDIN") as copy:
                 for row in batch:
                     copy.write_row(row)
+        elif len(batch) == 1:  # Not worth a pipeline.
+            self.run(sql, *batch[0])
         elif batch:
             self._cursor.executemany(_numbered(sql), batch)
 

@@ -35,8 +35,8 @@ class Pool:
         shown, size = self._address.shown, self._address.pool_size
         if self._closed:
             raise StoreError(f"the store at {shown} is closed; open it again with Backstory(...)")
-        idle = self._idle.setdefault(os.getpid(), [])
-        turns = self._turns.setdefault(os.getpid(), threading.Semaphore(size))
+        idle = self._idle.setdefault(process := os.getpid(), [])
+        turns = self._turns.get(process) or self._turns.setdefault(process, threading.Semaphore(size))
         if not turns.acquire(timeout=_PATIENCE_SECONDS):
             raise StoreError(
                 f"all {size} connections to {shown} have been busy for {_PATIENCE_SECONDS} seconds; try again "

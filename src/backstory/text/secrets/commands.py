@@ -40,10 +40,14 @@ _PLACES = [
     }.items()
 ]
 _WORDS = [(word, pattern) for words, pattern in _PLACES for word in words]
+# Each match has one of these too, and most prose has none.
+_SIGNS = (":", "/", "|", "(", " -", "pass", "redis-cli", "identified", "securestring")
 
 
 def find(text: str) -> Iterator[Span]:
     lower = text.lower()
+    if not any(map(lower.__contains__, _SIGNS)):
+        return
     for pattern in {pattern for word, pattern in _WORDS if word in lower}:
         for match in pattern.finditer(text):
             group = match.lastindex or 0

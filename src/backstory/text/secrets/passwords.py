@@ -7,16 +7,20 @@ import re
 from collections.abc import Iterator
 
 from backstory.text.patterns import lowered
-from backstory.text.secrets import values
-from backstory.text.secrets.anchors import Anchored
+from backstory.text.secrets import anchors, values
 from backstory.text.secrets.values import START, Span
 
 _FOREIGN = (
     "kennwort|contraseña|contrasena|mot de passe|senha|wachtwoord|lösenord|hasło|haslo|salasana|adgangskode|heslo"
     "|jelszó|şifre|kata sandi|mật khẩu|пароль|密码|密碼|パスワード|비밀번호|비번|كلمة المرور|كلمة السر|סיסמה|पासवर्ड"
 )
-_LABEL = Anchored(
-    f"pas|pw|p/w|dbpass|psk|mdp|clave|parola|wifi|wi-fi|wpa|network |secret|token|key|{_FOREIGN}",
+# Every match of `_LABEL`, `_PAIR` and `_CODES` starts with one of these.
+_OPENINGS = anchors.Openings(
+    f"pas|pw|p/w|dbpass|psk|mdp|clave|parola|wifi|wi-fi|wpa|network |secret|token|key|{_FOREIGN}|"
+    "log|sign|cred|user|"
+    "pin|puk|cv|security c|otp|2fa|mfa|verification|one-time|authenticator|sms|backup|recovery|seed|mnemonic|暗証"
+)
+_LABEL = re.compile(
     rf"""(?P<plain>pass?w(?:or[dt]|rd|d)|passord|pass[ _-]?(?:phrase|code)
         |(?:{_FOREIGN.replace(" ", "[ ]")})(?:[mt]|et|가|는|은)?)
       | (?:{START}|(?-i:(?<=[a-z])(?=[A-Z])))(?:
@@ -81,8 +85,7 @@ _BEFORE = re.compile(
     r"(?:password|passphrase|pw)\b(?! [a-z]+ing| manager| reset| hash)",
     re.IGNORECASE,
 )
-_PAIR = Anchored(
-    "log|sign|cred|user",
+_PAIR = re.compile(
     r"(?<![\w/-])(?:log(?:ged|ging)?[ -]?(?:in|on)s?|sign(?:ed)?[ -]?in|cred(?:ential)?s?"
     r"|user(?:name)?/pass(?:word)?)\b"
     r"""(?:[^\n/]{0,60}?[\w@.-]{2}(?: / |:| and | \| )|(?::| is| are| with| as) [\w@.-]{2,60}/)"""
@@ -90,8 +93,7 @@ _PAIR = Anchored(
     re.IGNORECASE,
 )
 
-_CODES = Anchored(
-    "pin|puk|cv|security c|otp|2fa|mfa|verification|one-time|authenticator|sms|backup|recovery|seed|mnemonic|暗証",
+_CODES = re.compile(
     rf"""{START}(?:
         (?:(?-i:PIN)|(?:(?<=my.)|(?<=the.|sim.|new.|atm.)|(?<=card.|bank.|mail.))pin
           |pin(?=\ ?[:=]|\ is|\ code|\ number)|puk|暗証番号)
@@ -112,14 +114,15 @@ _CODES = Anchored(
 
 
 def find(text: str) -> Iterator[Span]:
-    lower = lowered(text)
-    for label in _LABEL.matches(text, lower):
+    if not (starts := _OPENINGS.starts(lowered(text))):
+        return
+    for label in anchors.matches(_LABEL, text, starts):
         yield from _after(text, label)
         if label["plain"] or label["short"]:
             yield from _striking(_BEFORE.search(text, max(0, label.start() - 120), label.end() + 20))
-    for pair in _PAIR.matches(text, lower):
+    for pair in anchors.matches(_PAIR, text, starts):
         yield from _striking(pair)
-    for match in _CODES.matches(text, lower):
+    for match in anchors.matches(_CODES, text, starts):
         if match.lastgroup != "words" or _GRAMMAR.isdisjoint(match["words"].split()[:3]):
             yield match.span(match.lastindex or 0)
 
