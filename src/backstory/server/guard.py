@@ -1,5 +1,6 @@
 """What every request passes first, whichever way in it takes: site, key, rate and size."""
 
+import asyncio
 import math
 import time
 from collections.abc import Callable
@@ -24,6 +25,7 @@ READY = "backstory.ready"
 _PROBES = ("/health", "/ready")
 _STATIC = "/inspector/static/"
 _UPLOADS = ("/api/import", "/inspector/data/import")
+_AT_ONCE = 8
 
 
 class Guard:
@@ -50,6 +52,7 @@ class Guard:
         self._refuse_page = refuse_page
         self._keyring = Keyring(store._record.database)
         self._rates = Rates()
+        self._turnstile = asyncio.Semaphore(_AT_ONCE)
         self._entry: ASGIApp = self._guarded
         if settings.origins:
             self._entry = CORSMiddleware(
@@ -78,6 +81,9 @@ class Guard:
             response = self._refuse_page(HTTPConnection(scope), refusal) or response_for(refusal)
             await response(scope, receive, send)
             return
+        # A burst goes in over several turns of the loop, and streams flow between them.
+        async with self._turnstile:
+            await asyncio.sleep(0)
         await self._app(scope, _limited(receive, limit), _private(send))
 
     async def _admit(self, scope: Scope) -> None:

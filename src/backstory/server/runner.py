@@ -82,5 +82,13 @@ def serve(
             signal.signal(number, server.handle_exit)
         listening(url_of(listener))
         sys.stdout.flush()
-        gc.freeze()  # Or each full collection would pause all streams to go through the modules' objects.
+        _favour_streams()
         server.run([listener])
+
+
+def _favour_streams() -> None:
+    # A full collection pauses every stream, so it is rare, and leaves out the modules' objects.
+    gc.freeze()
+    gc.set_threshold(5_000, 5, 20)
+    # The event loop waits this long for a busy thread to yield the interpreter, and does so for each event.
+    sys.setswitchinterval(0.001)

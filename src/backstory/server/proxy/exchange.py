@@ -39,7 +39,7 @@ class Proxy:
         self.providers = Providers(settings.upstreams)
         self.sessions = clients.Sessions()
         self.owner = scopes.Owner(store)
-        self.threads = Threads(settings.memory_seconds)
+        self.threads = Threads(settings.memory_seconds, store._wiring.worker.quiet)
         registry = metrics.registry
         self.chats = Counter("backstory_chats", "Chats, by what memory did.", ["memory"], registry=registry)
         self.retries = Counter("backstory_chat_retries", "Second attempts.", ["cause"], registry=registry)
@@ -56,6 +56,8 @@ class ProxiedChat:
     def __init__(self, proxy: Proxy, request: Request, dialect: Dialect, raw: bytes) -> None:
         self._proxy, self._request, self._raw = proxy, request, raw
         self._warnings: list[str] = []
+        # No method, since the turn keeps it: a cycle would hold the whole request until a full collection.
+        self._warn = partial(_warn, self._warnings)
         self._destination = proxy.providers.destination(request)
         chat, key = (
             ChatRequest(dialect, events.parsed(raw) or {}, request.scope["path"]),
@@ -153,19 +155,6 @@ class ProxiedChat:
     def _late(self, what: str) -> None:
         self._warn(f"{what}: it took more than {self._proxy.threads.seconds:g} s")
 
-    def _warn(self, what: str, error: Exception | None = None) -> None:
-        """The caller may see their own words but not where the store is, and the log the reverse."""
-        if error is None:
-            shown = logged = ""
-        elif isinstance(error, InputError):
-            shown, logged = f": {error}", ": the messages could not be read"
-        elif isinstance(error, StoreError):
-            shown, logged = ": the store is unavailable", f": {error}"
-        else:
-            shown, logged = ": it failed, and the server's log says where", f": {without_text(error)}"
-        self._warnings.append(what + shown)
-        log.warning("%s", what + logged)
-
     def _headers(self) -> list[tuple[bytes, bytes]]:
         receipt = self._turn.context.receipt if self._turn.context else None
         headers = [(b"x-backstory-receipt", receipt.id.encode())] if receipt else []
@@ -173,6 +162,20 @@ class ProxiedChat:
             printable = " | ".join(warnings).encode("unicode_escape")
             headers.append((b"x-backstory-warning", printable[:_WARNING_CHARACTERS].strip()))
         return headers
+
+
+def _warn(warnings: list[str], what: str, error: Exception | None = None) -> None:
+    """The caller may see their own words but not where the store is, and the log the reverse."""
+    if error is None:
+        shown = logged = ""
+    elif isinstance(error, InputError):
+        shown, logged = f": {error}", ": the messages could not be read"
+    elif isinstance(error, StoreError):
+        shown, logged = ": the store is unavailable", f": {error}"
+    else:
+        shown, logged = ": it failed, and the server's log says where", f": {without_text(error)}"
+    warnings.append(what + shown)
+    log.warning("%s", what + logged)
 
 
 def _encoded(body: Json) -> bytes:

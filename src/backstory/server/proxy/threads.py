@@ -1,11 +1,14 @@
 """Thread pool for memory calls, with a timeout."""
 
 import asyncio
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from backstory import times
 from backstory.memory import Memory
+from backstory.recall.engine import Query
 
 T = TypeVar("T")
 
@@ -14,26 +17,39 @@ _THREADS = 8
 # open streams. So only a few start at once, and one that outlasts its head start gives up its place.
 _AT_ONCE = 2
 _HEAD_START_SECONDS = 0.05
+_QUESTION = "Which day is the meeting?"
 
 
 class Threads:
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, quiet: threading.Event) -> None:
+        """`quiet` is kept clear while any chat waits in `run`."""
         self.seconds = seconds
+        self._quiet, self._waiting = quiet, 0
         self._pool = ThreadPoolExecutor(_THREADS, "backstory-proxy")
         self._starting = asyncio.Semaphore(_AT_ONCE)
         self._finishing: set[asyncio.Task[None]] = set()
 
     async def run(self, call: Callable[[], T]) -> T:
         """Raises `TimeoutError` if it is late. A call that has not begun by then never does."""
-        async with asyncio.timeout(self.seconds):
-            async with self._starting:
-                running = asyncio.wrap_future(self._pool.submit(call))
-                try:
-                    await asyncio.wait([running], timeout=_HEAD_START_SECONDS)
-                except asyncio.CancelledError:
-                    running.cancel()
-                    raise
-            return await running
+        self._waiting += 1
+        self._quiet.clear()
+        try:
+            async with asyncio.timeout(self.seconds):
+                return await (await self._start(call))
+        finally:
+            self._waiting -= 1
+            if not self._waiting:
+                self._quiet.set()
+
+    async def _start(self, call: Callable[[], T]) -> asyncio.Future[T]:
+        async with self._starting:
+            running = asyncio.wrap_future(self._pool.submit(call))
+            try:
+                await asyncio.wait([running], timeout=_HEAD_START_SECONDS)
+            except asyncio.CancelledError:
+                running.cancel()
+                raise
+        return running
 
     def finish(self, call: Callable[[], None]) -> asyncio.Future[None]:
         """Start a call that goes on to its end, even if it is late or nobody waits. It must not raise."""
@@ -49,7 +65,13 @@ class Threads:
 
     def warm_up(self, memory: Memory) -> None:
         """Load the tokenizer and the models now, so that the first chat does not wait for them."""
-        self._pool.submit(memory.context, "Which day is the meeting?", budget=1000)
+
+        def load() -> None:
+            memory.context(_QUESTION, budget=1000)
+            # An empty memory is not searched.
+            memory._wiring.engine.query_for(Query(_QUESTION, times.now()), ())
+
+        self._pool.submit(load)
 
     async def close(self) -> None:
         await asyncio.gather(*self._finishing)
