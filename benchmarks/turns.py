@@ -3,7 +3,7 @@
     python -m benchmarks.turns DATA/locomo --release FOLDER
 
 Each version runs in a process of its own, on a store that it filled itself. They take turns, so that whatever else
-the machine is doing falls on both alike.
+the machine is doing falls on both alike. Release `0239b07` needs `pip install bpe-openai`.
 """
 
 import argparse
