@@ -110,3 +110,10 @@ def test_plain_words_and_other_people_are_no_mentions(memory, name, theirs, othe
 def test_quantities_and_short_days_are_not_names(memory):
     memory.add(["Lots happened. Plenty was said.", "See you on Tues or Thurs, Idris."], conversation="c")
     assert memory.names() == {"Idris": 1}
+
+
+def test_a_name_that_is_also_a_common_word_is_found_without_capitals(memory):
+    memory.add(["lunch with will harker on friday", "The landlord is willing to wait."], conversation="week")
+    assert [excerpt.text for excerpt in memory.about("Will Harker").timeline] == [
+        "lunch with will harker on friday"
+    ]

@@ -206,10 +206,13 @@ class Index:
 
     def holders(self, text: str) -> list[int]:
         """The `seq` of each visible source that has all of these words."""
-        wanted = np.array([self.terms[stem] for stem in set(terms.stems(terms.words(text)))])
+        words = terms.words(text)
+        wanted = np.array([self.terms[stem] for stem in terms.stems(words)])
         if not len(wanted) or NONE in wanted:
             return []
-        rare = wanted[self.postings.frequencies(wanted) > 0]
+        # By word and not by term: "willing" gives postings to the term of "Will", which has none of its own.
+        rare = distinct(wanted[[not flags & COMMON for flags in lexicon.read(words).flags]])
+        wanted = distinct(wanted)
         _, rows, _ = self.postings.find(rare) if len(rare) else self.scan(wanted).find(wanted)
         complete = np.bincount(rows, minlength=len(self)) >= (len(rare) or len(wanted))
         found: list[int] = self["seq"][complete & self["visible"]].tolist()
