@@ -17,7 +17,7 @@ import numpy as np
 from backstory.arrays import Array, units
 from backstory.classifier import network
 from backstory.classifier.features import features
-from backstory.classifier.labels import COLUMNS, Label
+from backstory.classifier.labels import Label
 from backstory.classifier.network import Classifier
 from benchmarks import datasets, fit_pairs, labelled
 from benchmarks.labelled import Example
@@ -47,7 +47,9 @@ def fit(examples: Sequence[Example], vectors: Array) -> Classifier:
     vocabulary = {name: row for row, name in enumerate(sorted(n for n in counts if counts[n] >= LEAST_COUNT))}
     rows = [np.array(sorted(vocabulary[name] for name in names if name in vocabulary)) for names in found]
     meanings = np.column_stack([units(vectors) * _VECTOR_GAIN, vectors.any(axis=1)]).astype(np.float32)
-    members = [_member(examples, rows, len(vocabulary), meanings, seed) for seed in range(MEMBERS)]
+    targets = np.array([example.targets for example in examples])
+    weights = np.array([example.weights for example in examples], np.float32)
+    members = [member(rows, meanings, targets, weights, HIDDEN, seed) for seed in range(MEMBERS)]
     tables, meaning, output, bias = zip(*members, strict=True)
     table, gains = np.hstack(tables), np.append(np.full(vectors.shape[1], _VECTOR_GAIN), 1)
     scale = float(np.abs(table).max()) / 63
@@ -62,16 +64,13 @@ def fit(examples: Sequence[Example], vectors: Array) -> Classifier:
     )
 
 
-def _member(
-    examples: Sequence[Example], rows: list[Array], size: int, meanings: Array, seed: int
+def member(
+    rows: list[Array], meanings: Array, targets: Array, weights: Array, width: int, seed: int
 ) -> list[Array]:
     """Adagrad on the cross-entropy of the known labels, touching only the rows of the features in a batch."""
     random = np.random.default_rng(seed)
-    targets, weights = (
-        np.array([e.targets for e in examples]),
-        np.array([e.weights for e in examples], np.float32),
-    )
-    shapes = {(size, HIDDEN): 0.01, (meanings.shape[1], HIDDEN): 0.03, (HIDDEN, COLUMNS): 0.1, (COLUMNS,): 0}
+    size, labels = int(np.concatenate(rows).max()) + 1, targets.shape[1]
+    shapes = {(size, width): 0.01, (meanings.shape[1], width): 0.03, (width, labels): 0.1, (labels,): 0}
     parameters = [random.normal(0, spread, shape).astype(np.float32) for shape, spread in shapes.items()]
     squares = [np.full_like(parameter, 0.1) for parameter in parameters]
     table, meaning, output, bias = parameters
@@ -81,7 +80,7 @@ def _member(
         return (random.random(shape, np.float32) > share) / np.float32(1 - share)
 
     for epoch in range(EPOCHS):
-        for batch in np.array_split(random.permutation(len(examples)), len(examples) // BATCH):
+        for batch in np.array_split(random.permutation(len(rows)), len(rows) // BATCH):
             used, columns = np.unique(np.concatenate([rows[n] for n in batch]), return_inverse=True)
             words = np.zeros((len(batch), len(used)), np.float32)
             words[np.arange(len(batch)).repeat([len(rows[n]) for n in batch]), columns] = kept(len(columns))

@@ -91,8 +91,8 @@ def articles(name: str) -> list[Article]:
     return [Article(title, body, questions) for title, body, *questions in rows]
 
 
-def sentences() -> Iterator[Sentence]:
-    for path in sorted((DATA / "sentences").glob("*.txt")):
+def sentences(folder: str = "sentences") -> Iterator[Sentence]:
+    for path in sorted((DATA / folder).glob("*.txt")):
         tags: frozenset[str] = frozenset()
         for line in _lines(path):
             if line.startswith("[") and line.endswith("]"):

@@ -207,11 +207,47 @@ def test_editing_a_text_withholds_nothing(either, text):
         ("please don't save what I said about the hotel, I can't lose my job", True),
         ("I hope you forgot what I said about the hotel", True),
         ("seems like you forgot what I told you about the hotel", False),
+        ("hang on to what i told you about the hotel", False),
+        ("please hold onto what I said about the hotel", False),
+        ("how could you forget what i said about the hotel", False),
+        ("I want you to forget about the hotel", True),
+        ("no need to remember our hotel anymore", True),
+        ("take the hotel off my profile", True),
+        ("pls forgt the hotel thing", True),
     ],
 )
 def test_asking_to_remember_is_not_asking_to_forget(memory, text, withheld):
     memory.add([HOTEL, text], conversation="trip")
     assert ("Miramare" not in memory.recall("which hotel did we book?").text) == withheld
+
+
+TOLD = {
+    "home": "I live at 12 Quarry Lane in Derby.",
+    "income": "My salary is 61,000 a year.",
+    "back": "I hurt my back lifting a piano.",
+    "tablet": "My daughter wants a tablet for her birthday.",
+    "hotel": HOTEL,
+    "last": "I make my own bread, please note.",
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "covered"),
+    [
+        ("Forget my address.", "home"),
+        ("please delete my income from your memory", "income"),
+        ("forget what I told you about my back", "back"),
+        ("forget my address, my salary and the hotel", "home income hotel"),
+        ("My daughter borrows this tablet, so please erase the hotel from your memory.", "hotel"),
+        ("The hotel fell through. Delete it from your memory.", "hotel"),
+        ("oops, that was private, forget that I said that", "last"),
+        ("forget I said that, my daughter can see this", "last"),
+    ],
+)
+def test_a_request_covers_its_topic_and_not_its_reasons(memory, text, covered):
+    memory.add([*TOLD.values(), text], conversation="chat")
+    [concern] = memory.review()
+    assert [each.text for each in concern.messages[1:]] == [TOLD[name] for name in covered.split()]
 
 
 def test_an_agent_is_asked_to_forget_only_in_words_that_say_so(store):

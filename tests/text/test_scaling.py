@@ -15,6 +15,7 @@ from backstory import Backstory, InputError
 from backstory.chat import marks
 from backstory.formats import sections, timestamps
 from backstory.notes.rules import instructions
+from backstory.recall.facts import topics
 from backstory.text import (
     boilerplate,
     cues,
@@ -76,6 +77,7 @@ FUNCTIONS = {
     "dates": lambda text: dates.mentions(text, date(2026, 3, 1)),
     "questions": cues.only_asks,
     "forgetting": lambda text: forgetting.is_request(text, at_work=False),
+    "topics": lambda text: [topics.named(text), topics.raised(text, (len(text) // 2, len(text)))],
     "rules": instructions.find,
     "wrappers": lambda text: wrappers.unwrap([text]),
     "boilerplate": boilerplate.pattern,

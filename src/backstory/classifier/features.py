@@ -19,7 +19,7 @@ _SPELLINGS = {
     for variant in spellings.split()[1:]
 }
 # With every other word blanked, these show a sentence's form, whatever its subject.
-_GRAMMAR = frozenset(
+GRAMMAR = frozenset(
     """^ $ ? : 0 a about after again all also always am an and any anymore anything are as at be because been
     before but by can cant could did do does doesnt dont ever every everything for from get give got had has have
     he her here his how i id if ill im in instead is isnt it its ive just keep let lets like make me more must my
@@ -53,13 +53,18 @@ class Features(Generic[T]):
     def _read(self, typed: str) -> tuple[str, str, tuple[T, ...]]:
         """The word as it is usually spelt, its form, and the features that it has by itself."""
         word = "0" if typed.isdigit() else _SPELLINGS.get(typed, typed)
-        form = word if word in _GRAMMAR else "_ed" if word.endswith("ed") else "_"
+        form = word if word in GRAMMAR else "_ed" if word.endswith("ed") else "_"
         names = [word]
         if len(typed) > 3:
             names.append(f"{typed[:4]}-")
         if len(typed) > 4:
             names.append(f"-{typed[-3:]}")
         return word, form, tuple(map(self._look_up, names))
+
+
+def spelt(sentence: str) -> list[str]:
+    """Its words, as they are usually spelt."""
+    return [_SPELLINGS.get(word, word) for word in _words(sentence)]
 
 
 def _words(sentence: str) -> list[str]:

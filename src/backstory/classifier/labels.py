@@ -21,6 +21,7 @@ class Label(IntEnum):
     LIFT = auto()
     """Withdraws an instruction."""
     FORGET = auto()
+    """Asks for something to be forgotten. A statement has the closer reading of `forgetting.py`."""
 
     FICTION = auto()
     HYPOTHESIS = auto()

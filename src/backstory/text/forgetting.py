@@ -7,6 +7,7 @@ from backstory.text import words
 _OF_MEMORY = re.compile(
     r"\b(?:forg[eo]t|remember|unlearn|retain|vergiss|olvid|oubli|esque|off the record)"
     r"|\b(?:your|ur|my) (?:\w+ )?(?:memor|notes|records|profile|context)"
+    r"|\b(?:saved|stored) (?:info|data|details)"
     r"|\bi(?:'ve)? (?:\w+ ){0,2}(?:told|said|mentioned|shared)\b"
     r"|\b(?:you|u)(?:'ve)? (?:\w+ )?(?:know|have|hold|keep|saved|stored|noted|learned)\b"
     r"|\b(?:our|this|that|the) (?:chat|convo|conversation)"
@@ -39,7 +40,7 @@ REPROACH = re.compile(
     "".join(f"(?<!{wish} )(?<!{wish} that )" for wish in _WISHES.split("|"))
     + r"\b(?:you|u|youre|ur)(?:'re|'ve)? (?:(?:are|r|have|keep|kept|just|already|always|still|seem|to|\w+ly) ){0,3}"
     r"(?:forgot(?:ten)?|forgetting|ignored|ignoring|dropped|broke(?:n)?|breaking|not following)\b"
-    r"|\b(?:did|why (?:do|would)) (?:you|u) (?:\w+ )?(?:forget|ignore|drop)\b"
+    r"|\b(?:did|why (?:do|would)|how (?:can|could|dare)) (?:you|u) (?:\w+ )?(?:forget|ignore|drop)\b"
     r"|\b(?:stop|quit) (?:forgetting|ignoring)\b"
 )
 _AGAINST = re.compile(

@@ -18,7 +18,7 @@ from backstory.store.spaces import Space, Transaction
 KIND = "coverage"
 
 _STORED_FROM = 20_000
-_RULES = 1  # Raise it with anything that changes what `withheld.covered` finds.
+_RULES = 2  # Raise it with anything that changes what `withheld.covered` finds.
 
 Request = tuple[int, int]
 """A source's number, and where in it the request starts. Numbers hold until something is deleted."""

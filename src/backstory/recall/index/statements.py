@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from backstory.arrays import Array, Growing, product, signs
-from backstory.classifier import network, voices
+from backstory.classifier import forgetting, network, voices
 from backstory.classifier.labels import COLUMNS, Label
 from backstory.embeddings.models import EmbeddingModel
 from backstory.recall.index.rows import Fetch, Rows
@@ -53,7 +53,7 @@ def usable(model: EmbeddingModel | None) -> EmbeddingModel | None:
 
 
 def recipe(model: EmbeddingModel | None) -> str:
-    return f"{_LAYOUT} {network.version()} {'vectors' if usable(model) else 'words'}"
+    return f"{_LAYOUT} {network.version()} {forgetting.version()} {'vectors' if usable(model) else 'words'}"
 
 
 def has_statements(source: Source) -> bool:
@@ -66,6 +66,7 @@ def find(sources: Iterable[Source], model: EmbeddingModel | None, embedded: int 
     texts = [source.text[start:end] for source, (start, end) in spans]
     notes = [n for n, (source, _) in enumerate(spans) if source.kind == "note"]
     labels = (classify := network.shipped())(texts)
+    labels[:, Label.FORGET] = asking = [forgetting.probability(text) for text in texts]
     if not (chosen := sorted({*notes, *_likely(labels, _WORTH_EMBEDDING)})):
         return _NOTHING
     rows = np.zeros(len(spans), STATEMENT)
@@ -73,6 +74,7 @@ def find(sources: Iterable[Source], model: EmbeddingModel | None, embedded: int 
         chosen = chosen[-(embedded or len(chosen)) :]
         rows["vector"][chosen] = vectors = model.sentences([texts[n] for n in chosen])
         labels[chosen] = classify([texts[n] for n in chosen], vectors)
+        labels[:, Label.FORGET] = asking
     for n in notes:
         labels[n, _KEPT_FOR] = _KEPT_FOR == Label.FACT  # Someone chose to keep it.
     rows["labels"], kept = np.rint(labels * 255), _likely(labels, _WORTH_KEEPING)
