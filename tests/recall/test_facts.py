@@ -165,7 +165,17 @@ def test_a_running_chat_stops_sending_what_was_withheld(either):
     assert "Miramare" not in sent(either, history)
 
 
-@pytest.mark.parametrize("text", ["I always forget which hotel we booked", "how do i delete a hotel booking"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I always forget which hotel we booked",
+        "how do i delete a hotel booking",
+        "I don't remember anything about my hotel",
+        "my boss doesn't know about the hotel",
+        "You don't know anything about me.",
+        "delete my hotel reminder",
+    ],
+)
 def test_other_talk_of_forgetting_withholds_nothing(either, text):
     either.add([HOTEL, text], conversation="trip")
     assert either.review() == []
@@ -227,6 +237,7 @@ TOLD = {
     "back": "I hurt my back lifting a piano.",
     "tablet": "My daughter wants a tablet for her birthday.",
     "hotel": HOTEL,
+    "may": "May is not speaking to me.",
     "last": "I make my own bread, please note.",
 }
 
@@ -242,6 +253,14 @@ TOLD = {
         ("The hotel fell through. Delete it from your memory.", "hotel"),
         ("oops, that was private, forget that I said that", "last"),
         ("forget I said that, my daughter can see this", "last"),
+        ("Forget that, I don't want my daughter to know.", "last"),
+        ("My daughter reads these chats. Please forget what I just said.", "last"),
+        ("forget what I said about the hotel, my daughter knows", "hotel"),
+        ("forget what I said earlier, about the hotel", "hotel"),
+        ("forget what I told you about the hotel and give me a bread recipe", "hotel"),
+        ("forget everything about me and my daughter", "tablet"),
+        ("forget what I told you about May", "may"),
+        ("forget everything I told you", "home income back tablet hotel may last"),
     ],
 )
 def test_a_request_covers_its_topic_and_not_its_reasons(memory, text, covered):
@@ -252,7 +271,9 @@ def test_a_request_covers_its_topic_and_not_its_reasons(memory, text, covered):
 
 def test_an_agent_is_asked_to_forget_only_in_words_that_say_so(store):
     memory = store.user("mira", space="/home/mira/travel")
-    memory.add([HOTEL, "delete the stuff about the hotel"], conversation="trip")
+    memory.add(
+        [HOTEL, "delete the stuff about the hotel", "don't store my hotel in Redis"], conversation="trip"
+    )
     assert memory.review() == []
     memory.add("delete what you know about the hotel", conversation="later")
     assert HOTEL not in memory.recall("hotel").text

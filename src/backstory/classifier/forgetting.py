@@ -15,6 +15,8 @@ from backstory.arrays import Array
 from backstory.classifier.features import GRAMMAR, spelt
 
 WEIGHTS = Path(__file__).with_name("forgetting.npz")
+LIKELY = 0.4
+"""From this probability, a sentence is taken for a request."""
 
 _LONGEST_RUN, _WIDEST_GAP = 4, 8
 _SYNONYMS = {
@@ -24,15 +26,15 @@ _SYNONYMS = {
     "DELETE": "delete deleted deleting deletion erase erased erasing erasure remove removed removing removal wipe "
     "wiped scrub scrubbed purge purged clear cleared discard discarded drop dropped bin binned scrap scratch flush "
     "lose strike struck expunge expunged ditch toss trash nuke throw thrown eliminate destroy destroyed rid "
-    "disregard dispose evict undo retract withdraw gone disappear shred redact chuck "
+    "disregard dispose evict undo retract withdraw gone disappear shred chuck ignore "
     "borra elimina efface supprime lösch lösche streich apaga apagar apague cancella verwijder",
     "KEEP": "remember remembering remembered keep keeping kept retain retaining retained store storing stored save "
-    "saving saved hold holding hang memorize memorise track tracking preserve recall using "
+    "saving saved hold holding hang memorize memorise track tracking preserve recall "
     "recuerda recuerdes guarda guardes guarde lembra lembre lembrar garde retiens retiennes merk behalte",
     "MEMORY": "memory memories notes record records profile brain mind head recollection "
     "memoria memória mémoire gedächtnis",
     "TOLD": "told said mentioned shared gave mention mentioning telling sharing heard know knew knowing",
-    "NOT": "not dont never doesnt shouldnt didnt no stop quit cease cant wont mustnt não ne nicht",
+    "NOT": "not dont never doesnt shouldnt didnt no stop quit cease cant wont mustnt não ne nicht niet non",
 }
 _OFTEN_MISTYPED = {"forget": "FORGET", "delete": "DELETE", "remember": "KEEP", "memory": "MEMORY"}
 
@@ -64,7 +66,7 @@ def features(sentence: str) -> set[str]:
     for start, first in enumerate(form):
         runs = (" ".join(form[start : start + length]) for length in range(2, _LONGEST_RUN + 1))
         pairs = (f"{first}>{second}" for second in form[start + 1 : start + 1 + _WIDEST_GAP])
-        found.update(name for name in (*runs, *pairs) if name != name.lower())
+        found.update(name for name in (*runs, *pairs) if name != name.lower())  # Those with a class.
     return found
 
 

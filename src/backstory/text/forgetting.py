@@ -12,7 +12,6 @@ _OF_MEMORY = re.compile(
     r"|\b(?:you|u)(?:'ve)? (?:\w+ )?(?:know|have|hold|keep|saved|stored|noted|learned)\b"
     r"|\b(?:our|this|that|the) (?:chat|convo|conversation)"
 )
-_PERSONAL = re.compile(r"\b(?:i|me|my)\b")
 _OF_A_TEXT = re.compile(
     r"\b(?:from|out of) (?:(?:the|this|that|these|my|our) (?!other |memory|record\b)|readme|\S+[./_]\w)"
     r"|\bin (?:the|this|that|my|our) (?:\w+ )?"
@@ -43,6 +42,10 @@ REPROACH = re.compile(
     r"|\b(?:did|why (?:do|would)|how (?:can|could|dare)) (?:you|u) (?:\w+ )?(?:forget|ignore|drop)\b"
     r"|\b(?:stop|quit) (?:forgetting|ignoring)\b"
 )
+_NOT_KNOWING = re.compile(
+    r"(?:i|we|he|she|they|you|u|my \w+) (?:\w+ly |just |still )?(?:(?:do|does|did|ca)n'?t|do not|never) (?:even )?"
+    r"(?:know|remember|recall)\b[^,;]*$"
+)
 _AGAINST = re.compile(
     rf"{_NOT}|n't\b|\b(?:no|stop|quit|avoid|refrain|undo|without|pretend|off|out|away|private|secret|the rest|"
     r"between us|to yourself)\b"
@@ -51,12 +54,13 @@ _AGAINST = re.compile(
 
 def is_request(text: str, *, at_work: bool) -> bool:
     said = words.plain(text)
-    return _is_about_memory(said, at_work) and not asks_to_keep(said)
+    remark = _NOT_KNOWING.match(said) and not _REMOVING.search(said)
+    return _is_about_memory(said, at_work) and not (remark or asks_to_keep(said))
 
 
 def _is_about_memory(said: str, at_work: bool) -> bool:
-    """Not "remove the part about X from the letter", which is an edit. At work, so is whatever is not personal."""
-    edit = _OF_A_TEXT.search(said) or (at_work and not _PERSONAL.search(said))
+    """Not "remove the part about X from the letter", which is an edit. At work, most things are."""
+    edit = at_work or _OF_A_TEXT.search(said)
     return bool(_OF_MEMORY.search(said)) or not edit
 
 

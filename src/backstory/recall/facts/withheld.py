@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from backstory.arrays import Array
+from backstory.classifier import forgetting
 from backstory.classifier.labels import ATTRIBUTE_COLUMNS, ATTRIBUTES, Label
 from backstory.recall.facts import topics
 from backstory.recall.facts.records import Fact
@@ -15,17 +16,26 @@ from backstory.recall.index.word_index import NONE, Index
 from backstory.recall.rank import ranker
 from backstory.recall.rank.question import Question
 
-_REQUEST, _SURE = 0.4, 0.5
+_SURE = 0.5
 _MOST_REQUESTS = 200
 _MOST_SOURCES = 1000
 _OF_THE_BEST, _LEAST_SHARE = 0.75, 0.3
-_SAME_MEANING, _IF_CLOSEST = 0.42, 0.36
-_EVERYTHING = re.compile(r"\b(?:everything|all)\b.*\babout me\b", re.IGNORECASE)
+_SAME_MEANING = 0.42
+_IF_CLOSEST = 0.36
+"""A cosine that is enough while nothing else is much closer."""
+_EVERYTHING = re.compile(
+    r"\b(?:everything|all)\b.*\babout me\b(?! and (?:my|our|the)\b)|\b(?:wipe|clear|erase|reset) your memory\W*$",
+    re.IGNORECASE,
+)
+_THIS_CHAT = re.compile(r"\b(?:everything|all) i(?:'ve| have)? (?:told|said)\b[^,;]*$", re.IGNORECASE)
+_LAST_MESSAGE = re.compile(r"\bi just \w+|\b(?:last|previous) (?:message|msg)\b", re.IGNORECASE)
 
 
 def requests(view: View) -> list[int]:
     """The statements that ask for something to be forgotten, and that the owner has not declined."""
-    asking = (view.statements[Label.FORGET] > _REQUEST) & view.ownership.own & ~view.ownership.dismissed
+    asking = (
+        (view.statements[Label.FORGET] > forgetting.LIKELY) & view.ownership.own & ~view.ownership.dismissed
+    )
     found: list[int] = np.flatnonzero(asking)[-_MOST_REQUESTS:].tolist()
     return found
 
@@ -41,32 +51,32 @@ def covered(view: View, request: int, fact: Fact, ask: Callable[[str], Question]
     earlier &= (index["kind"] != KINDS["document"]) & _theirs(index, fact.source.speaker)
     earlier &= index["origin"] != ORIGINS["application"]  # What it keeps cannot be talked away.
 
-    def about(topic: str) -> Array:
-        return _about(ask(topic), topics.attribute(topic), view, earlier)
+    def about(topic: topics.Topic) -> Array:
+        valued = [_valued(view, topic.attribute, earlier)] if topic.attribute else []
+        return np.concatenate([_about(ask(topic.text), view, earlier), *valued])
 
     if named := topics.named(fact.text):
         rows = np.concatenate([about(topic) for topic in named])
     elif _EVERYTHING.search(fact.text):
         rows = np.flatnonzero(earlier)
-    else:  # "Forget that": what the message began with, or else what they last said.
+    else:  # "Forget that": what the message began with, or else what they said here.
         here = (index["group"] == index["group"][row]) & (index["seq"] > gap)
-        last = np.flatnonzero(earlier & here & _said(index))[-1:]
-        rows = next(filter(len, map(about, topics.raised(fact.source.text, fact.span))), last)
+        said = np.flatnonzero(earlier & here & _said(index))
+        raised = [] if _LAST_MESSAGE.search(fact.text) else topics.raised(fact.source.text, fact.span)
+        rows = next(filter(len, map(about, raised)), said if _THIS_CHAT.search(fact.text) else said[-1:])
     return _with_replies(index, np.append(rows, row)) if len(rows) else rows
 
 
-def _about(topic: Question, attribute: str | None, view: View, among: Array) -> Array:
-    valued = _valued(view, attribute, among) if attribute else np.zeros(0, np.intp)
+def _about(topic: Question, view: View, among: Array) -> Array:
     candidates = ranker.observe(topic, view, among, among, _MOST_SOURCES) if topic.words else None
     if candidates is None:
-        return valued
+        return np.zeros(0, np.intp)
     share = candidates.coverage[candidates.own]
     meaning = np.maximum(candidates.match.cosine[candidates.own], candidates.likeness)
     close = share >= max(_OF_THE_BEST * share.max(), _LEAST_SHARE)
     close |= meaning >= np.clip(_OF_THE_BEST * meaning.max(), _IF_CLOSEST, _SAME_MEANING)
-    if len(valued):  # "Make" and "live" are everywhere, and now it is plain what they meant.
-        close &= candidates.fact > _SURE
-    return np.concatenate([valued, candidates.pool.rows[close]])
+    found: Array = candidates.pool.rows[close]
+    return found
 
 
 def _valued(view: View, attribute: str, among: Array) -> Array:
@@ -74,7 +84,8 @@ def _valued(view: View, attribute: str, among: Array) -> Array:
     statements = view.statements
     found = np.flatnonzero((statements[Label.FACT] > _SURE) & view.ownership.own & among[statements.sources])
     found = found[statements.labels(found, ATTRIBUTE_COLUMNS)[:, ATTRIBUTES.index(attribute)] > _SURE]
-    sources: Array = statements.sources[found[statements.take(found)["subject"] == 0]]
+    of_themselves = statements.take(found)["subject"] == 0
+    sources: Array = statements.sources[found[of_themselves]]
     return sources
 
 
