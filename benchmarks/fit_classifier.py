@@ -7,7 +7,7 @@ With `--validate` it writes nothing, and reports on each batch of sentences with
 
 import argparse
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -43,25 +43,38 @@ _VECTOR_GAIN = 6.0  # A unit vector's components are small beside the features' 
 
 def fit(examples: Sequence[Example], vectors: Array) -> Classifier:
     found = [features(example.text) for example in examples]
-    counts = Counter(name for names in found for name in names)
-    vocabulary = {name: row for row, name in enumerate(sorted(n for n in counts if counts[n] >= LEAST_COUNT))}
-    rows = [np.array(sorted(vocabulary[name] for name in names if name in vocabulary)) for names in found]
+    vocabulary = frequent(found, LEAST_COUNT)
+    rows = [rows_of(names, vocabulary) for names in found]
     meanings = np.column_stack([units(vectors) * _VECTOR_GAIN, vectors.any(axis=1)]).astype(np.float32)
     targets = np.array([example.targets for example in examples])
     weights = np.array([example.weights for example in examples], np.float32)
     members = [member(rows, meanings, targets, weights, HIDDEN, seed) for seed in range(MEMBERS)]
     tables, meaning, output, bias = zip(*members, strict=True)
-    table, gains = np.hstack(tables), np.append(np.full(vectors.shape[1], _VECTOR_GAIN), 1)
-    scale = float(np.abs(table).max()) / 63
+    gains = np.append(np.full(vectors.shape[1], _VECTOR_GAIN), 1)
     return Classifier(
         vocabulary,
-        np.rint(table / scale).astype(np.int8),
-        scale,
+        *quantised(np.hstack(tables)),
         (np.hstack(meaning) * gains[:, None]).astype(np.float32),
         np.vstack(output) / MEMBERS,
         np.mean(bias, axis=0),
         *(np.zeros(0), np.zeros(0), ""),
     )
+
+
+def frequent(found: Iterable[set[str]], least: int) -> dict[str, int]:
+    """A row for each feature that so many sentences have."""
+    counts = Counter(name for names in found for name in names)
+    return {name: row for row, name in enumerate(sorted(n for n in counts if counts[n] >= least))}
+
+
+def rows_of(names: set[str], vocabulary: dict[str, int]) -> Array:
+    return np.array(sorted(vocabulary[name] for name in names if name in vocabulary))
+
+
+def quantised(table: Array) -> tuple[Array, float]:
+    """As whole numbers, and their step."""
+    scale = float(np.abs(table).max()) / 63
+    return np.rint(table / scale).astype(np.int8), scale
 
 
 def member(

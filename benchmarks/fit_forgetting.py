@@ -4,7 +4,6 @@ python -m benchmarks.fit_forgetting DATA/longmemeval
 """
 
 import argparse
-from collections import Counter
 from itertools import islice
 
 import numpy as np
@@ -40,21 +39,19 @@ def main() -> None:
     read = [(names, asks) for names, asks in read if names]
     # A word that only ordinary chat has would be learnt as a topic that nobody asks to forget.
     near = [text for _, tags, text in tagged() if "forget" in tags]
-    counts = Counter(name for text in near for name in forgetting.features(text))
-    vocabulary = {name: row for row, name in enumerate(sorted(n for n in counts if counts[n] >= LEAST_COUNT))}
-    rows = [np.array(sorted(vocabulary[name] for name in names if name in vocabulary)) for names, _ in read]
+    vocabulary = fit_classifier.frequent(map(forgetting.features, near), LEAST_COUNT)
+    rows = [fit_classifier.rows_of(names, vocabulary) for names, _ in read]
     targets = np.array([[asks] for _, asks in read], np.float32)
     weights, no_vectors = 1 + (_REQUEST_WEIGHT - 1) * targets, np.zeros((len(rows), 0), np.float32)
     members = [
         fit_classifier.member(rows, no_vectors, targets, weights, HIDDEN, seed) for seed in range(MEMBERS)
     ]
     tables, _, outputs, biases = zip(*members, strict=True)
-    table = np.hstack(tables)
-    scale = np.abs(table).max() / 63
+    table, scale = fit_classifier.quantised(np.hstack(tables))
     np.savez_compressed(
         forgetting.WEIGHTS,
         vocabulary=np.frombuffer("\n".join(vocabulary).encode(), np.uint8),
-        table=np.rint(table / scale).astype(np.int8),
+        table=table,
         output=np.vstack(outputs).ravel() * scale / MEMBERS,
         bias=np.mean(biases),
     )

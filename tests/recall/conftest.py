@@ -1,6 +1,7 @@
 import pytest
 
 from backstory import Backstory
+from backstory.store import segments
 
 FILLER = [
     "The boiler engineer is coming on Monday to look at the pressure valve.",
@@ -30,3 +31,8 @@ def fill(memory):
     for day, text in enumerate(FILLER, 1):
         memory.add(text, conversation=f"day {day}", at=f"2024-01-{day:02}")
     return memory
+
+
+def stored(memory, kind):
+    with memory._space.read() as tx:
+        return [segments.read(tx, kind, extent) for extent in segments.extents(tx, kind)]

@@ -11,6 +11,7 @@ from backstory.recall.index import segment, storage, tables
 from backstory.recall.rank import network
 from backstory.store import segments, sources
 from backstory.text import passages
+from tests.recall.conftest import stored
 
 WORDS = (
     "otter barge lantern quarry violin meadow copper harbour thistle walnut I my the went yesterday".split()
@@ -26,11 +27,6 @@ def chatter(count):
 def results(memory):
     found = [memory.search(query, now="2024-01-02") for query in QUERIES]
     return [(hit.text, pytest.approx(hit.score, abs=1e-3)) for hits in found for hit in hits]
-
-
-def stored(memory, kind):
-    with memory._space.read() as tx:
-        return [segments.read(tx, kind, extent) for extent in segments.extents(tx, kind)]
 
 
 def test_results_do_not_depend_on_how_the_index_grew(location):

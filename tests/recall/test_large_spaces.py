@@ -6,7 +6,7 @@ from backstory import Backstory
 from backstory.recall.facts import withheld
 from backstory.recall.index import coverage, extents, jobs, tables
 from backstory.store import segments
-from tests.recall.conftest import FILLER
+from tests.recall.conftest import FILLER, stored
 
 SAID = [f"I keep {n} {animal}. {FILLER[n]}" for animal in ("otters", "bees", "goats") for n in range(8)]
 QUERIES = ["Which animals do I have?", "honey", "Who is mending a wall?"]
@@ -34,11 +34,6 @@ def results(location, user="mira"):
     with Backstory(location, background=False) as store:
         found = [store.user(user).search(query, now="2024-01-02") for query in QUERIES]
         return [(hit.text, hit.score) for hits in found for hit in hits], store.user(user).profile().text
-
-
-def stored(memory, kind):
-    with memory._space.read() as tx:
-        return [segments.read(tx, kind, extent) for extent in segments.extents(tx, kind)]
 
 
 def owners(memory, kind):

@@ -3,7 +3,6 @@
 What differs is their order, so a network of its own reads that. `python -m benchmarks.fit_forgetting` fits it.
 """
 
-import zlib
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
@@ -13,6 +12,7 @@ import numpy as np
 
 from backstory.arrays import Array
 from backstory.classifier.features import GRAMMAR, spelt
+from backstory.classifier.network import read_vocabulary
 
 WEIGHTS = Path(__file__).with_name("forgetting.npz")
 LIKELY = 0.4
@@ -81,13 +81,7 @@ def probability(sentence: str) -> float:
 
 
 @cache
-def version() -> str:
-    return f"{zlib.crc32(WEIGHTS.read_bytes()):08x}"
-
-
-@cache
 def _weights() -> tuple[dict[str, int], Array, Array, float]:
     with np.load(WEIGHTS) as stored:
-        names = stored["vocabulary"].tobytes().decode().split("\n")
-        vocabulary = {name: row for row, name in enumerate(names)}
+        vocabulary = read_vocabulary(stored["vocabulary"])
         return vocabulary, stored["table"], stored["output"], float(stored["bias"])

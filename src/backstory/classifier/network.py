@@ -70,11 +70,16 @@ class Classifier:
         return np.fromiter(found, np.intp, len(found))
 
 
+def read_vocabulary(stored: Array) -> dict[str, int]:
+    """Each feature's row, from the bytes of their names, one to a line."""
+    names = stored.tobytes().decode().split("\n")
+    return dict(zip(names, range(len(names)), strict=True))
+
+
 def load(path: Path) -> Classifier:
     with np.load(path) as stored:
-        names = stored["vocabulary"].tobytes().decode().split("\n")
         floats = {name: stored[name].astype(np.float32) for name in FLOATS}
-        vocabulary = dict(zip(names, range(len(names)), strict=True))
+        vocabulary = read_vocabulary(stored["vocabulary"])
         return Classifier(
             vocabulary, stored["table"], float(stored["scale"]), **floats, model=str(stored["model"])
         )
@@ -86,6 +91,6 @@ def shipped() -> Classifier:
 
 
 @cache
-def version() -> str:
+def version(weights: Path) -> str:
     """Changes with the weights, so that whatever was classified by others is done again."""
-    return f"{zlib.crc32(WEIGHTS.read_bytes()):08x}"
+    return f"{zlib.crc32(weights.read_bytes()):08x}"

@@ -53,7 +53,8 @@ def usable(model: EmbeddingModel | None) -> EmbeddingModel | None:
 
 
 def recipe(model: EmbeddingModel | None) -> str:
-    return f"{_LAYOUT} {network.version()} {forgetting.version()} {'vectors' if usable(model) else 'words'}"
+    versions = " ".join(map(network.version, (network.WEIGHTS, forgetting.WEIGHTS)))
+    return f"{_LAYOUT} {versions} {'vectors' if usable(model) else 'words'}"
 
 
 def has_statements(source: Source) -> bool:
