@@ -174,6 +174,10 @@ def test_a_running_chat_stops_sending_what_was_withheld(either):
         "my boss doesn't know about the hotel",
         "You don't know anything about me.",
         "delete my hotel reminder",
+        "Anouk forgot that I booked the hotel",
+        "he has forgotten that I booked the hotel",
+        "he has forgotten that I owe the hotel 4,000",
+        "Anouk keeps forgetting that I booked the hotel",
     ],
 )
 def test_other_talk_of_forgetting_withholds_nothing(either, text):
@@ -224,6 +228,7 @@ def test_editing_a_text_withholds_nothing(either, text):
         ("no need to remember our hotel anymore", True),
         ("take the hotel off my profile", True),
         ("pls forgt the hotel thing", True),
+        ("i forgot this is shared so please don't keep what i said about the hotel", True),
     ],
 )
 def test_asking_to_remember_is_not_asking_to_forget(memory, text, withheld):

@@ -42,9 +42,14 @@ REPROACH = re.compile(
     r"|\b(?:did|why (?:do|would)|how (?:can|could|dare)) (?:you|u) (?:\w+ )?(?:forget|ignore|drop)\b"
     r"|\b(?:stop|quit) (?:forgetting|ignoring)\b"
 )
+_ONE_CLAUSE = r"(?!.*(?:;|,\D))"  # The comma of 4,000 ends none.
 _NOT_KNOWING = re.compile(
     r"(?:i|we|he|she|they|you|u|my \w+) (?:\w+ly |just |still )?(?:(?:do|does|did|ca)n'?t|do not|never) (?:even )?"
-    r"(?:know|remember|recall)\b[^,;]*$"
+    r"(?:know|remember|recall)\b" + _ONE_CLAUSE
+)
+_FORGETFUL = re.compile(
+    r"(?:(?!you\b|u\b)[\w']+ ){1,4}(?:forgot|forgets|ha(?:s|ve|d) forgotten|keeps? forgetting)\b"
+    + _ONE_CLAUSE
 )
 _AGAINST = re.compile(
     rf"{_NOT}|n't\b|\b(?:no|stop|quit|avoid|refrain|undo|without|pretend|off|out|away|private|secret|the rest|"
@@ -54,8 +59,13 @@ _AGAINST = re.compile(
 
 def is_request(text: str, *, at_work: bool) -> bool:
     said = words.plain(text)
-    remark = _NOT_KNOWING.match(said) and not _REMOVING.search(said)
-    return _is_about_memory(said, at_work) and not (remark or asks_to_keep(said))
+    return _is_about_memory(said, at_work) and not (_is_remark(said) or asks_to_keep(said))
+
+
+def _is_remark(said: str) -> bool:
+    """Whether it only says that somebody does not know, or has forgotten."""
+    remarks = _NOT_KNOWING.match(said) or (_FORGETFUL.match(said) and not _NOT_KEEPING.search(said))
+    return bool(remarks) and not _REMOVING.search(said)
 
 
 def _is_about_memory(said: str, at_work: bool) -> bool:
